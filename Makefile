@@ -1,0 +1,24 @@
+PYTHON ?= python3
+BIN := $(if $(filter Windows_NT,$(OS)),Scripts,bin)
+
+.PHONY: demo test lint
+
+demo: .venv/.base
+	@.venv/$(BIN)/mcp-router select "read a local file, then search GitHub issues"
+
+test: .venv/.dev
+	.venv/$(BIN)/pytest
+
+lint: .venv/.dev
+	.venv/$(BIN)/ruff check .
+	.venv/$(BIN)/ruff format --check .
+	.venv/$(BIN)/mypy
+
+.venv/.base: pyproject.toml
+	$(PYTHON) -m venv .venv
+	.venv/$(BIN)/python -m pip install --quiet --editable .
+	@touch $@
+
+.venv/.dev: .venv/.base
+	.venv/$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	@touch $@

@@ -1,0 +1,23 @@
+"""Pick the few tools that a query needs, inside a token budget, and say why."""
+
+from mcp_router.core import (
+    Choice,
+    Fallback,
+    InputError,
+    Rejection,
+    Selection,
+    ToolProfile,
+    select_tools,
+)
+from mcp_router.files.catalog import Catalog
+
+__all__ = [
+    "Catalog",
+    "Choice",
+    "Fallback",
+    "InputError",
+    "Rejection",
+    "Selection",
+    "ToolProfile",
+    "select_tools",
+]

@@ -1,0 +1,41 @@
+"""The one error that bad input raises, and the wording of its messages."""
+
+import reprlib
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+
+
+class InputError(ValueError):
+    """A call, a tool, a setting or a file cannot be used. The message says which, and why."""
+
+
+_brief = reprlib.Repr()
+_brief.maxstring = _brief.maxother = 80
+
+
+def quoted(value: object) -> str:
+    """A value as it goes into a message: short, and with control characters escaped."""
+    return _brief.repr(value)
+
+
+def did_you_mean(name: str, known: Iterable[str], count: int = 1) -> str:
+    """A question to append to a message, or nothing when no known name is near."""
+    from difflib import get_close_matches  # only a failing call pays for the import
+
+    by_lower = {candidate.lower(): candidate for candidate in sorted(known)}
+    near = get_close_matches(name[:200].lower(), by_lower, n=count)
+    return f" Did you mean {' or '.join(quoted(by_lower[key]) for key in near)}?" if near else ""
+
+
+def unknown_name(name: object, known: Collection[str]) -> str:
+    guess = did_you_mean(str(name), known)
+    return f"{quoted(name)} is unknown.{guess} Allowed: {', '.join(known) or 'none'}"
+
+
+@contextmanager
+def located(place: object) -> Iterator[None]:
+    """Put `place` in front of the message of any `InputError` raised inside."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None

@@ -1,0 +1,74 @@
+"""Scoring the selector on labelled queries."""
+
+import sys
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from statistics import fmean
+from typing import Any, NamedTuple
+
+from pydantic import ConfigDict, Field
+
+from mcp_router.core.answer import Choice
+from mcp_router.core.catalog import Catalog
+from mcp_router.core.fields import Names, Written
+from mcp_router.core.limits import MAX_QUERY_CHARACTERS
+from mcp_router.core.selection import select_tools
+
+_RANKING_ALONE = {"max_tools": 5, "budget_tokens": sys.maxsize, "min_relevance": 0.0}
+
+
+class Case(Written):
+    """A query and the ids that it needs, which are none when no tool fits."""
+
+    model_config = ConfigDict(extra="ignore")
+
+    query: str = Field(max_length=MAX_QUERY_CHARACTERS)
+    relevant: Names
+    also: dict[str, Names] = Field(default_factory=dict)
+    """For a needed id, the ids that would do as well."""
+    candidates: Names | None = None
+    """This query's whole catalog."""
+
+    def recall(self, chosen: Sequence[Choice]) -> float:
+        ids = {choice.id for choice in chosen}
+        return fmean(bool(ids & {needed, *self.also.get(needed, ())}) for needed in self.relevant)
+
+
+class Outcome(NamedTuple):
+    case: Case
+    first_five: Sequence[Choice]
+    kept: Mapping[float, Sequence[Choice]]
+    """By floor."""
+
+    def missed(self, floor: float) -> bool:
+        kept = self.kept[floor]
+        return self.case.recall(kept) < 1 if self.case.relevant else bool(kept)
+
+
+def try_case(
+    case: Case, catalog: Catalog, floors: Sequence[float], preferences: Mapping[str, Any]
+) -> Outcome:
+    if case.candidates is not None:
+        catalog = Catalog(catalog[tool_id] for tool_id in case.candidates)
+
+    def select(**changes: Any) -> Sequence[Choice]:
+        members = {**preferences, **changes, "omit_rejected": True}
+        return select_tools(case.query, catalog, **members).selected
+
+    kept = {floor: select(min_relevance=floor) for floor in floors}
+    return Outcome(case, select(**_RANKING_ALONE), kept)
+
+
+def figures(outcomes: Sequence[Outcome], floor: float) -> dict[str, float]:
+    """Percentages, but for `tokens`. A figure that no case bears on is left out."""
+    samples: dict[str, list[float]] = defaultdict(list)
+    for case, first_five, kept in outcomes:
+        if case.relevant:
+            samples["top1"].append(100 * (case.recall(first_five[:1]) > 0))
+            samples["recall5"].append(100 * case.recall(first_five))
+            samples["served"].append(100 * case.recall(kept[floor]))
+            samples["tokens"].append(sum(choice.tokens for choice in kept[floor]))
+        else:
+            samples["abstains"].append(100 * (not kept[floor]))
+    order = ("top1", "recall5", "served", "abstains", "tokens")
+    return {name: round(fmean(samples[name]), 1) for name in order if name in samples}

@@ -1,0 +1,35 @@
+"""Finding the words that are one letter away from a misspelt one."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+# Shorter words are one letter from too many others.
+_LENGTHS = range(5, 25)
+_EDGE = 2
+
+
+class Speller:
+    def __init__(self, stems: Iterable[str]) -> None:
+        # One slip leaves a word's first two letters or its last two as they were.
+        self._by_edge: dict[str, list[str]] = defaultdict(list)
+        for stem in stems:
+            if len(stem) + 1 in _LENGTHS and stem.isalpha():
+                self._by_edge[f"{stem[:_EDGE]}-"].append(stem)
+                self._by_edge[f"-{stem[-_EDGE:]}"].append(stem)
+
+    def corrections(self, word: str) -> list[str]:
+        if len(word) not in _LENGTHS or not word.isalpha():
+            return []
+        edges = f"{word[:_EDGE]}-", f"-{word[-_EDGE:]}"
+        near = (stem for edge in edges for stem in self._by_edge.get(edge, ()))
+        return sorted({stem for stem in near if _one_slip_apart(word, stem)})
+
+
+def _one_slip_apart(word: str, other: str) -> bool:
+    """Whether one letter was added, dropped, changed, or swapped with the next."""
+    if abs(len(word) - len(other)) > 1:
+        return False
+    while word and other and word[0] == other[0]:
+        word, other = word[1:], other[1:]
+    swapped = word[1:2] + word[:1] + word[2:]
+    return other in (word[1:], swapped) or other[1:] in (word, word[1:])

@@ -1,0 +1,27 @@
+"""Reading a value in a query as its kind: `#general` says "channel", whatever the channel."""
+
+import re
+
+_MONTHS = "January|February|March|April|June|July|August|September|October|November|December"
+_DAYS = "(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day"
+# Each group is named after the word that its values stand for. The first to match wins.
+_VALUE = re.compile(
+    rf"""
+      (?P<email>      [\w.+-]+ @ [\w-]+ \. [\w.-]+ )
+    | (?P<url>        (?:https?://|www\.) .+ | [\w.-]+ \. (?:com|org|net|io|dev|ai|co) (?:/.*)? )
+    | (?P<date>       \d{{4}} [-./] \d\d? [-./] \d\d? (?:T.*)? | \d\d? / \d\d? / \d{{2,4}}
+                    | \d\d? (?:st|nd|rd|th) | {_MONTHS} | {_DAYS} )
+    | (?P<file>       (?:[~.]*/|[A-Za-z]:\\) .+ | [\w*/\\.-]{{2,}} \. [a-z][a-z0-9]{{0,3}} )
+    | (?P<issue>      [A-Z]{{2,}} - \d+ | [\w./-]* \# \d+ )
+    | (?P<channel>    \# [a-z][\w-]* )
+    | (?P<repository> [\w.-]{{2,}} / [\w.-]{{2,}} )
+    | (?P<user>       @ [\w.-]+ )
+    """,
+    re.VERBOSE | re.ASCII,
+)
+
+
+def kind_of(chunk: str) -> str | None:
+    """The kind of value that a text without spaces is, if any."""
+    found = _VALUE.fullmatch(chunk)
+    return found.lastgroup if found else None

@@ -1,0 +1,120 @@
+import json
+from contextlib import suppress
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mcp_router import Catalog, InputError
+from mcp_router.core.limits import MAX_FILE_BYTES
+from mcp_router.files.cases import read_cases
+from mcp_router.files.reader import parse_json, read_document
+
+from support import json_values
+
+TOOLS = [{"name": "météo", "description": "See http://example.com /* now */"}]
+TEXT = json.dumps({"tools": TOOLS}, indent=1, ensure_ascii=False)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        TOOLS,
+        {"jsonrpc": "2.0", "id": 1, "result": {"tools": TOOLS}},
+        *(TEXT.encode(encoding) for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-16-be")),
+        TEXT.replace("\n", "\r\n\r\n"),
+        "// mine\r" + TEXT.replace("}", ",/* last */}").replace("\n", "\r") + "// end",
+    ],
+)
+def test_a_catalog_as_people_save_it(write, content):
+    [tool] = Catalog.load(write("mes outils é/ciel.json", content))
+    assert (tool.id, tool.description) == ("ciel/météo", TOOLS[0]["description"])
+
+
+def test_a_folder_is_its_json_files(write):
+    for name in ("a.json", "b.JSONC", "._a.json", "notes.txt"):
+        folder = write(name, TOOLS).parent
+    assert [tool.server for tool in Catalog.load(folder)] == ["a", "b"]
+
+
+def test_a_tool_keeps_its_own_id_and_server(write):
+    catalog = Catalog.load(write("a.json", [{"id": "x"}, {"name": "y", "server": "s"}]))
+    assert [(tool.id, tool.server) for tool in catalog] == [("s/y", "s"), ("x", "a")]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        ('[\n{"id": "a"}\n{"id": "b"}]', "line 3: not valid JSON: Expecting ','"),
+        ('/* one\n two\n */ [{"id": "a",\n\n},\n oops,\n{"id": "b",\n}]', "line 6: not valid JSON"),
+        ('[\n{"id": "a"},\n', "line 2: not valid JSON"),
+        ('[\n{"id": "é"}]'.encode("cp1252"), "line 2: not UTF-8"),
+        ('[{"id": "a", "enabled": false, "enabled": true}]', "the key 'enabled' appears twice"),
+        ({"error": {"code": 1}}, "should be a list of tools"),
+        ([{"name": "a", "tokens": "many"}], r"tool 1 \('bad/a'\): tokens: .*'many'"),
+        ("[" * 101 + "]" * 101, "nested deeper than the limit of 100"),
+        pytest.param("[" * 200_000, "nested deeper than the limit of 100", id="very deep"),
+    ],
+)
+def test_an_error_names_the_file_the_place_and_the_cause(write, content, message):
+    with pytest.raises(InputError, match=rf"bad\.json: {message}"):
+        Catalog.load(write("bad.json", content))
+
+
+def test_a_missing_file_and_an_empty_folder(tmp_path):
+    with pytest.raises(InputError, match=r"gone\.json: cannot be read"):
+        Catalog.load(tmp_path / "gone.json")
+    with pytest.raises(InputError, match=r"has no \.json"):
+        Catalog.load(tmp_path)
+
+
+def test_a_file_past_the_limit_is_refused(tmp_path):
+    with (path := tmp_path / "huge.json").open("wb") as file:
+        file.truncate(MAX_FILE_BYTES + 1)
+    with pytest.raises(InputError, match="limit of 128 MiB"):
+        read_document(path)
+
+
+def test_queries_as_people_save_them(write):
+    text = '// mine\r\n{"query": "a\u2028b", "relevant": "x", "also": null},\r\n\r\n'
+    [case] = read_cases(write("q.jsonl", text.encode("utf-16")), Catalog([{"id": "x"}]))
+    assert (case.query, case.relevant) == ("a\u2028b", ("x",))
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        (
+            '{"query": "a", "relevant": ["reed"]}',
+            "the catalog has no tool 'reed'. Did you mean 'read'",
+        ),
+        ('{"query": "a", "relevent": []}', "relevant is required"),
+        ('{"query": "a" "relevant": []}', "not valid JSON"),
+    ],
+)
+def test_a_bad_query_names_its_line(write, line, message):
+    with pytest.raises(InputError, match=rf"q\.jsonl: line 2: {message}"):
+        read_cases(write("q.jsonl", f"\n{line}"), Catalog([{"id": "read"}]))
+
+
+@given(json_values)
+def test_comments_change_no_value(value):
+    text = json.dumps([value], indent=1)
+    commented = "/* a\n */" + text.replace("\n", " // b\n")
+    assert json.dumps(parse_json(commented), indent=1) == text
+
+
+FIELDS = st.sampled_from(["id", "name", "server", "tags", "tokens", "function", "inputSchema"])
+
+
+@given(
+    content=st.binary()
+    | st.text('[]{}",:/*\n\\ a1').map(str.encode)
+    | st.lists(st.dictionaries(FIELDS, json_values)).map(lambda tools: json.dumps(tools).encode())
+)
+def test_any_file_is_a_catalog_or_a_clear_error(tmp_path_factory, content):
+    path = tmp_path_factory.getbasetemp() / "any.json"
+    path.write_bytes(content)
+    with suppress(InputError):
+        assert all(tool.id.strip() for tool in Catalog.load(path))
