@@ -1,0 +1,6 @@
+"""The cell: one tool, one command and one help page, for any host."""
+
+from mcp_router.cell.host import Host, Registration
+from mcp_router.cell.lifecycle import Cell
+
+__all__ = ["Cell", "Host", "Registration"]

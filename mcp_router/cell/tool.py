@@ -1,0 +1,97 @@
+"""The `mcp_select` tool."""
+
+import json
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Any
+
+from pydantic.json_schema import GenerateJsonSchema
+
+from mcp_router.cell.handover import handed_over
+from mcp_router.cell.settings import Settings
+from mcp_router.core import Catalog, InputError, Selection, select_tools
+from mcp_router.core.arguments import read_arguments
+from mcp_router.core.call import Call
+from mcp_router.core.limits import MAX_TOOLS
+
+DESCRIPTION = (
+    "Pick the few tools that a task needs, within a token budget. Says why each was kept or "
+    "rejected, and abstains when none fits. Never runs a tool."
+)
+_TOOLS = {
+    "type": "array",
+    "items": {"type": "object"},
+    "maxItems": MAX_TOOLS,
+    "description": (
+        "Tools to choose among: MCP, OpenAI or Anthropic definitions, or {id, description, tags, "
+        "permissions, tokens, enabled, fallback_id, scope}. Default: the configured catalog, else "
+        "the host's own tools."
+    ),
+}
+_CACHED_CATALOGS = 4
+
+
+class _Untitled(GenerateJsonSchema):
+    """Titles only repeat the names, and the schema sits in every request."""
+
+    def field_title_should_be_set(self, schema: object) -> bool:
+        return False
+
+
+def input_schema(settings: Settings) -> dict[str, Any]:
+    schema = Call.model_json_schema(schema_generator=_Untitled)
+    members = schema["properties"]
+    for name, member in members.items():
+        default = getattr(settings, name, member.get("default"))
+        member.pop("default", None)
+        if default and isinstance(default, int | float):
+            member["default"] = default
+    # One like word is as good as a list of one.
+    members["aliases"]["additionalProperties"] = True
+    return {
+        "type": "object",
+        "properties": {"query": members.pop("query"), "tools": _TOOLS, **members},
+        "required": schema["required"],
+        "additionalProperties": False,
+    }
+
+
+def output_schema() -> dict[str, Any]:
+    return Selection.model_json_schema(schema_generator=_Untitled)
+
+
+class SelectTool:
+    """From the arguments of a call to its answer."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        catalog: Catalog | None,
+        own_tools: Callable[[], Sequence[dict[str, Any]]],
+    ) -> None:
+        self._schema = input_schema(settings)
+        self._preferences = settings.preferences()
+        self._catalog = catalog
+        self._own_tools = own_tools
+        self._indexed = lru_cache(_CACHED_CATALOGS)(lambda text: Catalog(json.loads(text)))
+
+    def __call__(self, arguments: object) -> dict[str, Any]:
+        members = self._preferences | read_arguments(arguments, self._schema)
+        if "tools" in members:
+            catalog = self._index(members.pop("tools"))
+            return select_tools(tools=catalog, **members).to_dict()
+        catalog = self._default_catalog()
+        return handed_over(select_tools(tools=catalog, **members), catalog).to_dict()
+
+    def _default_catalog(self) -> Catalog:
+        if self._catalog is not None:
+            return self._catalog
+        if tools := self._own_tools():
+            return self._index(tools)
+        raise InputError(
+            "tools is required: no `catalog` is configured, and this host lends no tools of its own"
+        )
+
+    def _index(self, tools: Sequence[Any]) -> Catalog:
+        """Models send the same tools with every call, so the last few lists stay indexed."""
+        return self._indexed(json.dumps(tools))

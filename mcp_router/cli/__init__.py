@@ -1,0 +1,37 @@
+"""The `mcp-router` command."""
+
+import io
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from mcp_router.cli.parser import build_parser
+from mcp_router.core.errors import InputError
+from mcp_router.core.extras import MissingExtraError
+from mcp_router.core.text import inert
+
+__all__ = ["main"]
+
+_BAD_INPUT, _INTERRUPTED = 2, 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdin, sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # UTF-8, whatever the locale
+            encoding = "utf-8-sig" if stream is sys.stdin else "utf-8"
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
+    args = build_parser().parse_args(argv)
+    try:
+        # A command's module is imported only to run it, which keeps `select` quick to start.
+        status: int = import_module(f"mcp_router.cli.{args.command}").run(args)
+        sys.stdout.flush()
+    except (InputError, MissingExtraError) as error:
+        print(f"mcp-router: {inert(str(error))}", file=sys.stderr)
+        return _BAD_INPUT
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    return status

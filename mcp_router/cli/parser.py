@@ -1,0 +1,113 @@
+"""The commands and their flags. Values stay text here: the models validate them."""
+
+import os
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterable
+from os.path import expanduser
+from pathlib import Path
+from typing import Any
+
+from mcp_router.cell import manifest
+
+CONFIG_VARIABLE = "MCP_ROUTER_CONFIG"
+TOKEN_VARIABLE = "MCP_ROUTER_TOKEN"
+
+
+def build_parser() -> ArgumentParser:
+    parser = ArgumentParser(prog="mcp-router", description=manifest.DESCRIPTION, allow_abbrev=False)
+    parser.add_argument("--version", action="version", version=f"%(prog)s {manifest.VERSION}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, summary, *flag_groups in (
+        ("select", "select tools for a query", _catalog, _config, _select),
+        ("shell", "type to the cell in the built-in host", _config),
+        ("serve", "serve the cell as an MCP server", _config, _http),
+        ("eval", "score a catalog on labelled queries", _catalog, _config, _eval),
+        ("gateway", "serve many MCP servers as one", _servers, _gateway, _http),
+        ("snapshot", "save each server's tools as a catalog", _servers, _snapshot),
+        ("help", "print the manual"),
+    ):
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        for add_flags in flag_groups:
+            add_flags(command)
+    return parser
+
+
+def given(args: Namespace, names: Iterable[str]) -> dict[str, Any]:
+    """The flags among `names` that were typed."""
+    return {name: value for name in names if (value := getattr(args, name, None)) is not None}
+
+
+def _path(text: str) -> Path:
+    return Path(expanduser(text))
+
+
+def _config(command: ArgumentParser) -> None:
+    command.add_argument(
+        "--config",
+        type=_path,
+        default=os.environ.get(CONFIG_VARIABLE) or None,
+        metavar="FILE",
+        help=f'JSONC with an "mcp-router" section (default: ${CONFIG_VARIABLE})',
+    )
+
+
+def _catalog(command: ArgumentParser) -> None:
+    command.add_argument(
+        "--catalog",
+        action="append",
+        metavar="PATH",
+        help="a file or folder of tools, or - for standard input; can be repeated",
+    )
+
+
+def _select(command: ArgumentParser) -> None:
+    add = command.add_argument
+    add("query", nargs="+", metavar="QUERY", help="what the agent is about to do")
+    add("--json", action="store_true", help="print just what mcp_select returns")
+    add("--max-tools", metavar="N", help="the most tools to keep")
+    add("--budget-tokens", metavar="N", help="the most tokens that they may cost")
+    add("--min-relevance", metavar="X", help="the relevance floor, from 0.0 to 1.0")
+    add("--required-permissions", action="append", metavar="A,B", help="keep only tools with all")
+    add("--forbidden-permissions", action="append", metavar="A,B", help="reject tools with any")
+    add("--failed-tool-id", metavar="ID", help="ask for one replacement for this tool")
+    add("--no-fallback", action="store_true", default=None, help="no preview or replacement")
+    add("--scope", metavar="NAME", help="only tools of this scope compete")
+    add("--omit-rejected", action="store_true", default=None, help="leave out the rejections")
+    add("--extra-stopwords", action="append", metavar="A,B", help="query words to ignore")
+    add("--aliases", action="append", metavar="WORD=A,B", help="like words; can be repeated")
+
+
+def _eval(command: ArgumentParser) -> None:
+    add = command.add_argument
+    add("--queries", type=_path, required=True, metavar="FILE", help="JSON Lines: query, relevant")
+
+
+def _http(command: ArgumentParser) -> None:
+    command.add_argument(
+        "--http",
+        nargs="?",
+        const="8000",
+        metavar="[HOST:]PORT",
+        help=f"serve HTTP (default: 127.0.0.1:8000); off loopback, ${TOKEN_VARIABLE} must be set",
+    )
+
+
+def _servers(command: ArgumentParser) -> None:
+    add = command.add_argument
+    add("--config", type=_path, required=True, metavar="FILE", help="your MCP server list")
+    add("--start-timeout", metavar="SECONDS", help="how long a server may take to start")
+
+
+def _gateway(command: ArgumentParser) -> None:
+    add = command.add_argument
+    add("--call-timeout", metavar="SECONDS", help="how long a call may take")
+    add("--strategy", metavar="NAME", help="search (the default), all or groups")
+    add("--max-tools", metavar="N", help="the most tools in a search result, or exposed by groups")
+    add("--budget-tokens", metavar="N", help="what the schemas in a search result may cost")
+    add("--active-groups", action="append", metavar="A,B", help="the groups that can be used")
+    add("--exclude-tools", action="append", metavar="A,B", help="names or patterns to hide")
+    add("--compact-schemas", action="store_true", default=None, help="list tools without schemas")
+
+
+def _snapshot(command: ArgumentParser) -> None:
+    command.add_argument("--out", type=_path, required=True, metavar="DIR", help="where to save")

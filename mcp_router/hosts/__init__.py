@@ -1,0 +1,1 @@
+"""What the cell is loaded into. Each host imports only what it needs, so none is imported here."""

@@ -1,0 +1,74 @@
+"""Hermes as a host. It finds this module by its entry point, and calls `register`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from hermes_cli.config import get_config_path, load_config
+from hermes_cli.plugins import PluginContext, get_plugin_commands, get_plugin_manager
+from tools.registry import registry
+
+from mcp_router.cell import Cell, Registration, manifest
+from mcp_router.core import InputError
+from mcp_router.core.text import fenced, inert, to_json
+from mcp_router.files.config import Section, section_of
+
+_HELP_SKILL = "help"
+
+
+def register(ctx: PluginContext) -> None:
+    """Start the cell. Hermes shows a refusal as the plugin's error, and carries on."""
+    Cell(HermesHost(ctx)).start()
+
+
+class HermesHost:
+    def __init__(self, ctx: PluginContext) -> None:
+        self._ctx = ctx
+        self._hint: str | None = None
+        self._hooked = False
+
+    def read_section(self, name: str) -> Section:
+        return section_of(load_config(), get_config_path(), name)
+
+    def own_tools(self) -> Sequence[dict[str, Any]]:
+        """The tools that Hermes can run now, less the toolsets that its config turns off."""
+        from toolsets import resolve_toolset
+
+        turned_off = (load_config().get("agent") or {}).get("disabled_toolsets") or ()
+        names = set(registry.get_all_tool_names()) - {manifest.TOOL}
+        names = names.difference(*map(resolve_toolset, turned_off))
+        return list(registry.get_definitions(names, quiet=True))
+
+    def register(self, registration: Registration) -> None:
+        def call_tool(arguments: object, **_: object) -> str:
+            try:
+                return to_json(registration.call_tool(arguments))
+            except InputError as error:
+                return to_json({"error": str(error)})
+
+        def run_command(query: str) -> str:
+            try:  # Hermes's chat platforms render Markdown
+                return fenced(registration.run_command(query))
+            except InputError as error:
+                return fenced(inert(f"error: {error}"))
+
+        schema = {
+            "name": registration.tool_name,
+            "description": registration.tool_description,
+            "parameters": registration.input_schema,
+        }
+        self._hint = registration.hint
+        self._ctx.register_tool(registration.tool_name, manifest.NAME, schema, call_tool)
+        self._ctx.register_command(
+            registration.command_name, run_command, registration.command_description, "[query]"
+        )
+        self._ctx.register_skill(_HELP_SKILL, registration.help_page, manifest.DESCRIPTION)
+        if not self._hooked:  # Hermes cannot remove a hook, so this one outlives a stop, silent
+            self._ctx.register_hook("pre_llm_call", lambda **_: self._hint)
+            self._hooked = True
+
+    def unregister(self) -> None:
+        if self._hint is not None:
+            self._hint = None
+            registry.deregister(manifest.TOOL)
+            get_plugin_commands().pop(manifest.COMMAND, None)
+            get_plugin_manager().remove_plugin_skill(f"{manifest.NAME}:{_HELP_SKILL}")

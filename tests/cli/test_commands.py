@@ -1,0 +1,130 @@
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from mcp_router.cli import main
+from mcp_router.cli.parser import build_parser
+from mcp_router.core.call import Call
+from mcp_router.hosts.shell import Shell
+
+from support import COMMAND, OFFICE, run
+
+
+@pytest.fixture
+def cli(capsys):
+    def cli(*args):
+        status = main([str(arg) for arg in args])
+        return status, *capsys.readouterr()
+
+    return cli
+
+
+def test_select_uses_the_demo_catalog_when_none_is_named(cli):
+    status, out, _ = cli("select", "run", "the", "tests")
+    assert status == 0
+    assert "the demo catalog" in out
+    assert "1. shell" in out
+
+
+def test_an_abstention_exits_0(cli):
+    status, out, _ = cli("select", "bake sourdough")
+    assert status == 0
+    assert "No tool fits.\nNothing matched: bake, sourdough" in out
+
+
+def test_json_is_just_what_the_tool_returns(cli, write):
+    write("office.json", OFFICE)
+    config = write("c.json", {"mcp-router": {"catalog": ["office.json"], "max_tools": 2}})
+    _, out, _ = cli("select", "create a branch", "--config", config, "--json")
+    from_tool = Shell(config).reply('mcp_select {"query": "create a branch"}')
+    assert json.loads(out) == json.loads(from_tool)
+
+
+def test_every_member_of_a_call_has_a_flag():
+    assert set(Call.model_fields) <= set(vars(build_parser().parse_args(["select", "q"])))
+
+
+def test_flags_win_over_the_config_and_repeat(cli, write, monkeypatch):
+    config = write("c.json", {"mcp-router": {"max_tools": 1, "min_relevance": 0}})
+    monkeypatch.setenv("MCP_ROUTER_CONFIG", str(config))
+    flags = "--max-tools 7 --forbidden-permissions execute --forbidden-permissions network,x"
+    _, out, _ = cli("select", "quux", "--json", "--aliases", "quux=memory", *flags.split())
+    answer = json.loads(out)
+    assert answer["selected"][0]["id"] == "memory_select"
+    assert answer["rejected_counts"] == {"forbidden_permissions": 2}
+
+
+def test_catalogs_from_stdin_and_a_file_in_a_locale_that_is_not_utf8(write):
+    other = write("mes outils é/ciel.json", [{"name": "météo"}])
+    result = run(
+        *("select", "météo, 天气", "--catalog", "-", "--catalog", other.parent),
+        stdin='[{"name": "天气"}]',
+        LC_ALL="C",
+        PYTHONUTF8="0",
+        PYTHONCOERCECLOCALE="0",
+    )
+    assert (result.returncode, result.stderr) == (0, "")
+    assert ". ciel/météo" in result.stdout
+    assert ". 天气" in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--max-tools", "0"], "max_tools: should be a whole number, 1 or more (got '0')"),
+        (["--aliases", "deal"], "--aliases: should be WORD=A,B"),
+        (["--catalog", "bad.json"], "bad.json: tool 1 ('bad/t'): tokens: should be"),
+        (["--config", "gone.json"], "gone.json: cannot be read"),
+    ],
+)
+def test_bad_input_exits_2(cli, write, monkeypatch, flags, message):
+    monkeypatch.chdir(write("bad.json", [{"name": "t", "tokens": "lots"}]).parent)
+    status, out, err = cli("select", "q", *flags)
+    assert (status, out) == (2, "")
+    assert message in err
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
+@pytest.mark.parametrize(("no_color", "coloured"), [("", True), ("1", False)])
+def test_colour_only_on_a_terminal_and_never_under_no_color(no_color, coloured):
+    ours, theirs = os.openpty()
+    environment = os.environ | {"NO_COLOR": no_color}
+    subprocess.run([*COMMAND, "select", "read"], stdout=theirs, env=environment, check=True)
+    assert (b"\x1b[" in os.read(ours, 9_999)) is coloured
+    os.close(ours)
+    os.close(theirs)
+    assert "\x1b" not in run("select", "read", NO_COLOR=no_color).stdout
+
+
+def test_help_and_version():
+    assert run("help").stdout.startswith("# mcp-router")
+    assert run("--version").stdout.startswith("mcp-router 0.")
+
+
+@pytest.mark.parametrize("command", ["serve", "gateway --config c", "snapshot --config c --out d"])
+def test_a_missing_extra_gets_one_line(command):
+    code = "import sys; sys.modules['mcp'] = None; import mcp_router.__main__"
+    result = subprocess.run([sys.executable, "-c", code, *command.split()], capture_output=True)
+    [line] = result.stderr.decode().splitlines()
+    assert result.returncode == 2
+    assert 'pip install ".[mcp]"' in line
+
+
+def test_eval_gives_the_figures_the_misses_and_the_floors(cli, write):
+    cases = [
+        {"query": "send an email", "relevant": ["mail/send_email"]},
+        {"query": "fetch a URL", "relevant": ["git/diff"], "also": {"git/diff": ["web/fetch_url"]}},
+        {"query": "bake bread", "relevant": ["git/diff"], "candidates": ["git/commit", "git/diff"]},
+        {"query": "bake sourdough", "relevant": []},
+        {"query": "delete a file", "relevant": []},
+    ]
+    queries = write("q.jsonl", "\n".join(map(json.dumps, cases)))
+    status, out, _ = cli("eval", "--catalog", write("t.json", OFFICE), "--queries", queries)
+    text = " ".join(out.split())
+    assert status == 0
+    assert text.startswith("Misses: 2 bake bread needed git/diff kept no tool delete a file")
+    for figure in ("top1 66.7", "recall5 100.0", "served 66.7", "abstains 50.0", "0.15 66.7 50.0"):
+        assert figure in text

@@ -1,0 +1,100 @@
+"""Against the real Hermes, which pins its own dependencies: `.ci/run` gives it a venv."""
+
+import json
+import os
+import subprocess
+import sys
+from importlib.util import find_spec
+
+import pytest
+
+pytestmark = pytest.mark.skipif(
+    not find_spec("hermes_cli") and not os.environ.get("MCP_ROUTER_HERMES"),
+    reason="needs hermes-agent, in a venv of its own",
+)
+
+# Hermes reads its home and loads its plugins once, so each test is a process.
+PRELUDE = """
+import json, sys
+import model_tools
+from hermes_cli import plugins
+from tools.registry import registry
+
+plugins.discover_plugins()
+manager = plugins.get_plugin_manager()
+
+def call(name, /, **arguments):
+    return json.loads(model_tools.handle_function_call(name, arguments))
+
+def offered():
+    return [
+        registry.get_entry("mcp_select") is not None,
+        plugins.get_plugin_command_handler("mcp-router") is not None,
+        manager.find_plugin_skill("mcp-router:help") is not None,
+        any("mcp_select" in str(hint) for hint in plugins.invoke_hook("pre_llm_call")),
+    ]
+"""
+
+
+@pytest.fixture
+def hermes(write):
+    def hermes(expression, section=None, setup="", **config):
+        config |= {"plugins": {"enabled": ["mcp-router"]}, "mcp-router": section}
+        home = write("home/config.yaml", config).parent  # JSON is YAML
+        code = f"{PRELUDE}\n{setup}\nprint(json.dumps({expression}))"
+        environment = os.environ | {"HERMES_HOME": str(home)}
+        output = subprocess.check_output([sys.executable, "-c", code], env=environment, cwd=home)
+        return json.loads(output.splitlines()[-1])
+
+    return hermes
+
+
+def test_the_tool_the_command_and_the_help_work(hermes):
+    offered, listed, own, bad, reply, page = hermes(
+        """[
+            offered(),
+            [t["function"]["name"] for t in model_tools.get_tool_definitions(quiet_mode=True)],
+            call("mcp_select", query="read a text file", budget_tokens=5000),
+            call("mcp_select", query="x", max_tool=1),
+            plugins.get_plugin_command_handler("mcp-router")("search GitHub issues"),
+            call("skill_view", name="mcp-router:help"),
+        ]""",
+        {"max_tools": 1},
+    )
+    assert offered == [True] * 4
+    assert "mcp_select" in listed
+    [choice] = own["selected"]
+    assert choice["id"] == "read_file"
+    assert "path" in choice["input_schema"]["properties"]
+    assert "Did you mean 'max_tools'?" in bad["error"]
+    assert "1. github_search" in reply
+    assert "# mcp-router" in page["content"]
+
+
+def test_a_toolset_that_hermes_turns_off_is_not_chosen_from(hermes):
+    answer = hermes('call("mcp_select", query="read_file")', agent={"disabled_toolsets": ["file"]})
+    assert "read_file" not in [tool["id"] for tool in answer["selected"] + answer["rejected"]]
+
+
+def test_a_refused_start_registers_nothing_and_hermes_says_why(hermes):
+    offered, listed = hermes("[offered(), manager.list_plugins()]", {"min_relevance": 2})
+    assert offered == [False] * 4
+    [plugin] = [plugin for plugin in listed if plugin["name"] == "mcp-router"]
+    assert "min_relevance" in plugin["error"]
+
+
+def test_stop_is_complete(hermes):
+    setup = """
+from mcp_router.cell import Cell
+from mcp_router.hosts import hermes
+manager._hooks.clear()
+context = plugins.PluginContext(plugins.PluginManifest(name="mcp-router"), manager)
+cell = Cell(hermes.HermesHost(context))
+"""
+    states = hermes("[step() or offered() for step in (cell.start, cell.stop) * 2]", setup=setup)
+    assert states == [[True] * 4, [False] * 4] * 2
+
+
+def test_disabled_registers_nothing_and_the_sdk_is_not_imported(hermes):
+    found = hermes("[offered(), 'mcp' in sys.modules]", {"enabled": False})
+    assert found == [[False] * 4, False]
