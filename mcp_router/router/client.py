@@ -1,0 +1,93 @@
+"""Connections to many servers at once."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from os import PathLike
+from os.path import expanduser
+from pathlib import Path
+from typing import Any, Self
+
+import httpx2
+from mcp import types
+
+from mcp_router.core.errors import InputError, unknown_name
+from mcp_router.core.fields import parse
+from mcp_router.files.reader import read_document
+from mcp_router.router.connection import State
+from mcp_router.router.options import (
+    DEFAULT_CALL_TIMEOUT,
+    DEFAULT_START_TIMEOUT,
+    Timeouts,
+    read_options,
+)
+from mcp_router.router.pool import Pool
+from mcp_router.router.server_list import read_server_list, read_servers
+
+
+@dataclass(frozen=True)
+class ServerStatus:
+    """One server now. `tools` is its last listing, which outlasts an outage."""
+
+    state: State
+    error: str
+    tools: tuple[types.Tool, ...] = field(repr=False)
+
+
+class MultiSessionClient:
+    """Connects to all its servers on entry, and keeps each connected until exit.
+
+    `servers` maps a name to an entry as in an `mcpServers` list. `auth` maps a name to an
+    `httpx2.Auth`, such as the SDK's OAuth client. Timeouts are in seconds.
+    """
+
+    def __init__(
+        self,
+        servers: Mapping[str, Any],
+        *,
+        auth: Mapping[str, httpx2.Auth] | None = None,
+        start_timeout: float = DEFAULT_START_TIMEOUT,
+        call_timeout: float = DEFAULT_CALL_TIMEOUT,
+    ) -> None:
+        specs, auth = read_servers(servers, Path.cwd()), auth or {}
+        if strangers := auth.keys() - specs.keys():
+            raise InputError(f"auth: {unknown_name(min(strangers), specs)}")
+        timeouts = parse(Timeouts, {"start_timeout": start_timeout, "call_timeout": call_timeout})
+        self._pool = Pool(specs, auth, timeouts)
+
+    @classmethod
+    def from_config(
+        cls,
+        path: str | PathLike[str],
+        *,
+        auth: Mapping[str, httpx2.Auth] | None = None,
+        start_timeout: float | None = None,
+        call_timeout: float | None = None,
+    ) -> Self:
+        """Read an assistant's server list. A timeout given here wins over the file's."""
+        file = Path(expanduser(path))
+        document = read_document(file)
+        options = read_options(document, file)
+        return cls(
+            read_server_list(document, file),
+            auth=auth,
+            start_timeout=options.start_timeout if start_timeout is None else start_timeout,
+            call_timeout=options.call_timeout if call_timeout is None else call_timeout,
+        )
+
+    @property
+    def servers(self) -> dict[str, ServerStatus]:
+        """Each server's status, in the order of their names."""
+        connections = self._pool.connections.items()
+        return {name: ServerStatus(c.state, c.error, c.tools) for name, c in connections}
+
+    async def __aenter__(self) -> Self:
+        self._pool.start()
+        try:
+            await self._pool.wait_for_start()
+        except BaseException:
+            await self._pool.stop()
+            raise
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._pool.stop()

@@ -1,0 +1,64 @@
+"""The `tool-router` section of a server list."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field, model_validator
+from pydantic.alias_generators import to_snake
+
+from mcp_router.core.errors import located
+from mcp_router.core.fields import Ceiling, Names, Seconds, Written, parse
+from mcp_router.files.config import section_of
+
+SECTION = "tool-router"
+DEFAULT_MAX_TOOLS = 40
+DEFAULT_BUDGET_TOKENS = 1200
+DEFAULT_START_TIMEOUT = 30.0
+DEFAULT_CALL_TIMEOUT = 120.0
+
+Strategy = Literal["all", "search", "groups"]
+
+
+class Timeouts(Written):
+    start_timeout: Seconds = DEFAULT_START_TIMEOUT
+    call_timeout: Seconds = DEFAULT_CALL_TIMEOUT
+
+
+class Routing(Written):
+    strategy: Strategy = "search"
+    max_tools: Ceiling = DEFAULT_MAX_TOOLS
+    budget_tokens: Ceiling = DEFAULT_BUDGET_TOKENS
+    groups: dict[str, Names] = Field(default_factory=dict)
+    active_groups: Names = ()
+    compact_schemas: bool = False
+    exclude_tools: Names = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _unwrap_groups(cls, data: Any) -> Any:
+        """mcp-ts writes a group as {"tools": [...]}."""
+        if not isinstance(data, Mapping) or not isinstance(data.get("groups"), Mapping):
+            return data
+        groups = {
+            name: group["tools"] if isinstance(group, Mapping) and [*group] == ["tools"] else group
+            for name, group in data["groups"].items()
+        }
+        return {**data, "groups": groups}
+
+
+class Options(Routing, Timeouts):
+    """The whole section."""
+
+
+def read_options(document: Any, file: Path) -> Options:
+    values = section_of(document, file, SECTION).values
+    with located(f"{file}: {SECTION}"):
+        return parse(Options, _snake_case(values) if values is not None else {})
+
+
+def _snake_case(values: Any) -> Any:
+    if not isinstance(values, dict):
+        return values
+    # A key given in both styles keeps its camelCase, and so is refused.
+    return {key if to_snake(key) in values else to_snake(key): v for key, v in values.items()}

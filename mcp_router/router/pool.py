@@ -1,0 +1,75 @@
+"""The connections of one client, each running in a task of its own."""
+
+import asyncio
+import math
+from collections.abc import Callable, Mapping
+
+import anyio
+import httpx2
+
+from mcp_router.router.connection import Connection
+from mcp_router.router.options import Timeouts
+from mcp_router.router.spec import ServerSpec
+
+# Once a server is ready, the rest have this long before work begins. They join when they can.
+_STRAGGLER_SECONDS = 5.0
+
+
+class Pool:
+    def __init__(
+        self, specs: Mapping[str, ServerSpec], auth: Mapping[str, httpx2.Auth], timeouts: Timeouts
+    ) -> None:
+        self.connections = {
+            name: Connection(name, specs[name], auth.get(name), timeouts, self._changed)
+            for name in sorted(specs)
+        }
+        self.version = 0
+        """Grows whenever a server's tools change."""
+        self.on_tools_changed: Callable[[], None] = lambda: None
+        self._running: dict[asyncio.Task[None], anyio.CancelScope] = {}
+        self._state_changed = asyncio.Event()
+        self._first_ready = math.inf
+
+    def start(self) -> None:
+        if self._running:
+            raise RuntimeError("the client is already open")
+
+        async def run(connection: Connection, scope: anyio.CancelScope) -> None:
+            with scope:  # unlike Task.cancel, it lets a shielded shutdown finish
+                await connection.run()
+
+        self._first_ready = math.inf
+        for connection in self.connections.values():
+            connection.state, connection.error = "starting", "it is still starting"
+            scope = anyio.CancelScope()
+            self._running[asyncio.create_task(run(connection, scope))] = scope
+
+    async def wait_for_start(self, patience: float = _STRAGGLER_SECONDS) -> None:
+        """Wait until no server is starting, or for `patience` seconds after the first is ready."""
+        while any(connection.state == "starting" for connection in self.connections.values()):
+            if anyio.current_time() >= self._first_ready + patience:
+                return
+            with anyio.CancelScope(deadline=self._first_ready + patience):
+                await self._state_changed.wait()
+
+    async def stop(self) -> None:
+        for scope in self._running.values():
+            scope.cancel()
+        if self._running:
+            with anyio.CancelScope(shield=True):
+                await asyncio.wait(self._running)
+        self._running = {}
+        self._changed(tools_changed=False)
+
+    def problems(self) -> dict[str, str]:
+        """Why each server that is not ready is not."""
+        return {name: c.error for name, c in self.connections.items() if c.state != "ready"}
+
+    def _changed(self, tools_changed: bool) -> None:
+        if any(connection.state == "ready" for connection in self.connections.values()):
+            self._first_ready = min(self._first_ready, anyio.current_time())
+        self._state_changed.set()
+        self._state_changed = asyncio.Event()
+        if tools_changed:
+            self.version += 1
+            self.on_tools_changed()

@@ -1,0 +1,122 @@
+"""A stdio server as a child process, on POSIX.
+
+The SDK's own transport leaves grandchildren running when a server exits by itself, and hands
+the server our stderr, where it may print its secrets.
+"""
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+
+import anyio
+from anyio.abc import ByteReceiveStream, Process
+from anyio.streams.buffered import BufferedByteReceiveStream
+from anyio.streams.memory import MemoryObjectReceiveStream, MemoryObjectSendStream
+from mcp import types
+from mcp.client.stdio import get_default_environment
+from mcp.os.posix.utilities import terminate_posix_process_tree
+from mcp.shared.message import SessionMessage
+
+from mcp_router.core.limits import MAX_FILE_BYTES
+from mcp_router.router.spec import ServerSpec
+
+_GRACE_SECONDS = 1.0
+_POLL_SECONDS = 0.25
+_LONGEST_LOG_LINE = 2**20
+_PIPE_ERRORS = (anyio.BrokenResourceError, anyio.ClosedResourceError, OSError)
+
+Streams = tuple[
+    MemoryObjectReceiveStream[SessionMessage | Exception], MemoryObjectSendStream[SessionMessage]
+]
+
+
+@asynccontextmanager
+async def child_server(spec: ServerSpec, log: Callable[[str], None]) -> AsyncIterator[Streams]:
+    """`log` gets each line of the server's that is not protocol."""
+    with anyio.CancelScope(shield=True):  # a process that we lost hold of could not be stopped
+        process = await anyio.open_process(
+            [spec.command, *spec.args],
+            env=get_default_environment() | spec.env,
+            cwd=spec.cwd,
+            start_new_session=True,
+        )
+    inbound, received = anyio.create_memory_object_stream[SessionMessage | Exception](16)
+    to_send, outbound = anyio.create_memory_object_stream[SessionMessage](16)
+    with inbound, received, to_send, outbound:
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(_read_messages, process, inbound, log)
+            tasks.start_soon(_write_messages, process, outbound)
+            tasks.start_soon(_read_log, process, log)
+            tasks.start_soon(_close_on_exit, process, inbound)
+            try:
+                yield received, to_send
+            finally:
+                with anyio.CancelScope(shield=True):
+                    await _stop(process)
+                tasks.cancel_scope.cancel()
+
+
+async def _lines(stream: ByteReceiveStream | None, longest: int) -> AsyncIterator[str]:
+    assert stream is not None
+    buffered = BufferedByteReceiveStream(stream)
+    with suppress(anyio.IncompleteRead, *_PIPE_ERRORS):
+        while True:
+            try:
+                yield (await buffered.receive_until(b"\n", longest)).decode(errors="replace")
+            except anyio.DelimiterNotFound:
+                await buffered.receive(len(buffered.buffer))
+
+
+async def _read_messages(
+    process: Process,
+    inbound: MemoryObjectSendStream[SessionMessage | Exception],
+    log: Callable[[str], None],
+) -> None:
+    with inbound:
+        async for line in _lines(process.stdout, MAX_FILE_BYTES):
+            try:
+                message = types.jsonrpc_message_adapter.validate_json(line, by_name=False)
+            except ValueError:  # a banner, or a stray print
+                log(line)
+            else:
+                with suppress(*_PIPE_ERRORS):
+                    await inbound.send(SessionMessage(message))
+
+
+async def _write_messages(
+    process: Process, outbound: MemoryObjectReceiveStream[SessionMessage]
+) -> None:
+    assert process.stdin is not None
+    with outbound, suppress(*_PIPE_ERRORS):
+        async for item in outbound:
+            line = item.message.model_dump_json(by_alias=True, exclude_unset=True) + "\n"
+            await process.stdin.send(line.encode())
+
+
+async def _read_log(process: Process, log: Callable[[str], None]) -> None:
+    async for line in _lines(process.stderr, _LONGEST_LOG_LINE):
+        log(line)
+
+
+async def _close_on_exit(
+    process: Process, inbound: MemoryObjectSendStream[SessionMessage | Exception]
+) -> None:
+    """A grandchild can hold stdout open after the server has died."""
+    await _exit_of(process, _POLL_SECONDS)
+    await anyio.sleep(_POLL_SECONDS)  # for its last lines
+    inbound.close()
+
+
+async def _exit_of(process: Process, interval: float) -> None:
+    while process.returncode is None:  # `wait` would also wait for the pipes to close
+        await anyio.sleep(interval)
+
+
+async def _stop(process: Process) -> None:
+    """Close its stdin, as the protocol asks, and then end whatever is left of its group."""
+    assert process.stdin is not None
+    with anyio.move_on_after(_GRACE_SECONDS), suppress(*_PIPE_ERRORS):
+        await process.stdin.aclose()
+        await _exit_of(process, 0.01)
+    await terminate_posix_process_tree(process, _GRACE_SECONDS)
+    with anyio.move_on_after(_GRACE_SECONDS), suppress(*_PIPE_ERRORS):
+        await process.aclose()
