@@ -2,5 +2,6 @@
 
 from mcp_router.cell.host import Host, Registration
 from mcp_router.cell.lifecycle import Cell
+from mcp_router.files.config import Section
 
-__all__ = ["Cell", "Host", "Registration"]
+__all__ = ["Cell", "Host", "Registration", "Section"]
