@@ -40,6 +40,7 @@ def offered():
 def hermes(write):
     def hermes(expression, section=None, setup="", **config):
         config |= {"plugins": {"enabled": ["mcp-router"]}, "mcp-router": section}
+        config["security"] = {"allow_lazy_installs": False}  # or Hermes runs pip for its tools
         home = write("home/config.yaml", config).parent  # JSON is YAML
         code = f"{PRELUDE}\n{setup}\nprint(json.dumps({expression}))"
         environment = os.environ | {"HERMES_HOME": str(home)}
