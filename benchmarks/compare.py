@@ -1,0 +1,118 @@
+"""Quality and time beside the peers, in one run. It redraws docs/quality.svg."""
+
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from statistics import fmean, median
+
+import matplotlib.pyplot as plt
+
+from mcp_router import Catalog, select_tools
+
+import minilm
+import peers
+from sets import FLOORS, RANKED, judge, load, table
+
+CHART = Path(__file__).resolve().parents[1] / "docs" / "quality.svg"
+OURS, BLEND = "MCP Router", "with MiniLM"
+TIMED = ("real_mcp", "seal_tools")
+RUNS = 5
+
+
+def ours(tools: list[dict], embed_fn=None):
+    catalog = Catalog(tools, embed_fn=embed_fn)
+
+    def select(query: str, **settings: float) -> list[str]:
+        answer = select_tools(query, catalog, omit_rejected=True, **settings)
+        return [choice.id for choice in answer.selected]
+
+    return select
+
+
+def timed(system: str, name: str) -> tuple[float, float]:
+    """The time to index and the median time of a query, both in ms. Each query is asked once."""
+    tools, cases = load(name)
+
+    def build(tools: list[dict]):
+        if system == OURS:
+            return ours(tools)
+        search = peers.LEXICAL[system](tools)
+        return lambda query: search(query, 8)
+
+    build(tools[:1])("warm")  # imports and word tables are paid for once a process
+    start = time.perf_counter()
+    select = build(tools)
+    select("warm")  # Ratel indexes at its first search
+    times = [time.perf_counter() - start]
+    for case in cases:
+        start = time.perf_counter()
+        select(case["query"])
+        times.append(time.perf_counter() - start)
+    return 1e3 * times[0], 1e3 * median(times[1:])
+
+
+def speed() -> None:
+    rows = []
+    # A process for each run, so that no cache outlives it.
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
+        for system in (OURS, *peers.LEXICAL):
+            rows.append([system])
+            for name in TIMED:
+                runs = [pool.submit(timed, system, name).result() for _ in range(RUNS)]
+                indexing, query = map(median, zip(*runs, strict=True))
+                rows[-1] += [f"{query:.2f}", f"{indexing:.0f}"]
+    sizes = [len(load(name)[0]) for name in TIMED]
+    header = [f"{what}, {size:,} tools" for size in sizes for what in ("query", "index")]
+    print(table(["ms", *header], rows), end="\n\n", flush=True)
+
+
+def quality() -> None:
+    systems = {
+        OURS: ours,
+        **{name: peers.budgeted(peer) for name, peer in peers.LEXICAL.items()},
+        "MiniLM": peers.budgeted(peers.embedding),
+        BLEND: lambda tools: ours(tools, minilm.embed),
+    }
+    scores = {
+        system: {name: judge.score(build, *load(name)) for name in FLOORS}
+        for system, build in systems.items()
+    }
+    figures = ("top1", "recall5", "served")
+    for by_set in scores.values():
+        by_set["mean"] = {f: fmean(by_set[name][f] for name in RANKED) for f in figures}
+
+    def row(name: str, figures: tuple[str, ...]) -> list[str]:
+        return [name, *(" / ".join(f"{s[name][f]:.1f}" for f in figures) for s in scores.values())]
+
+    unfit = [name for name in FLOORS if "abstains" in FLOORS[name]]
+    for title, names, shown in (
+        ("top1 / recall5 / served", [*RANKED, "mean"], figures),
+        ("abstains / served / tokens", unfit, ("abstains", "served", "tokens")),
+    ):
+        print(table([title, *systems], [row(name, shown) for name in names]), end="\n\n")
+    draw({system: by_set for system, by_set in scores.items() if system != BLEND})
+
+
+def draw(scores: dict[str, dict[str, dict[str, float]]]) -> None:
+    plt.rcParams |= {"svg.fonttype": "none", "svg.hashsalt": "", "font.size": 9}
+    figure, panels = plt.subplots(1, 2, figsize=(9, 3.2), sharey=True, layout="constrained")
+    titles = {"top1": "A needed tool is first (%)", "recall5": "Needed tools in the first five (%)"}
+    styles = zip("oDs^v", ("#0b57d0", "#d9730d", "#777777", "#aaaaaa", "#1e8e3e"), strict=True)
+    for (system, by_set), (marker, colour) in zip(scores.items(), styles, strict=True):
+        for panel, name in zip(panels, titles, strict=True):
+            values = [by_set[each][name] for each in RANKED]
+            size = 90 if system == OURS else 28
+            panel.scatter(values, RANKED, size, colour, marker=marker, label=system, zorder=2)
+    for panel, title in zip(panels, titles.values(), strict=True):
+        panel.set(title=title, xlim=(15, 101))
+        panel.grid(axis="y", color="#e5e5e5")
+        panel.spines[["top", "right", "left"]].set_visible(False)
+    panels[0].invert_yaxis()
+    legend = panels[0].get_legend_handles_labels()
+    figure.legend(*legend, loc="outside lower center", ncols=len(scores), frameon=False)
+    figure.savefig(CHART, metadata={"Date": None, "Creator": None})
+
+
+if __name__ == "__main__":
+    speed()
+    quality()
