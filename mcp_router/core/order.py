@@ -31,9 +31,11 @@ def in_order(
     confidence = math.pow(scores.fit, weights.FIT_POWER)
     if confidence < floor and not named:
         return []
-    standings, leaders = _standings(scores, math.pow(floor, 1 / weights.LAG_POWER))
-    unscored = named if floor else [at for at in index.positions if at not in excluded]
-    standings = dict.fromkeys(unscored, 0.0) | standings
+    # Tools well under the floor are passed over for speed, unless a name may have lifted one.
+    least = 0.0 if named else _A_LITTLE_LESS * math.pow(floor, 1 / weights.LAG_POWER)
+    standings, leaders = _standings(scores, least)
+    if not least:
+        standings = {at: 0.0 for at in index.positions if at not in excluded} | standings
     # Each step gets its best tool before any gets a second.
     behind_leaders = min(leaders.values(), default=1.0) * (
         _A_LITTLE_LESS if len(leaders) > 1 else 1

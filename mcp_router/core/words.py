@@ -67,7 +67,7 @@ def split_chunk(chunk: str) -> tuple[Word, ...]:
             found += [(gram, gram) for gram in chain(unspaced, map("".join, pairwise(unspaced)))]
         else:
             found += [(stem(part), part.lower()) for part in _split_case(spaced)]
-    return tuple(found)
+    return tuple([word for word in found if word[0]])  # a lone accent folds to nothing
 
 
 def is_unspaced(word: str) -> bool:

@@ -1,7 +1,7 @@
 import json
 from collections import Counter
 
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from mcp_router import select_tools
@@ -79,6 +79,8 @@ def test_the_order_of_tools_does_not_matter(tools, call, random):
 
 
 @given(catalogs, calls)
+@example([{"id": "a", "description": "read read"}], {"query": "read", "min_relevance": 1})
+@example([{"id": "a", "description": "read read read b_1"}, {"id": "b_1"}], {"query": "read b_1"})
 def test_omitting_rejections_changes_nothing_else(tools, call):
     whole = select_tools(tools=tools, **call).to_dict()
     del whole["rejected"]

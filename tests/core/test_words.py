@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from mcp_router.core import related
@@ -33,6 +33,7 @@ def test_forms_of_a_word_share_a_stem(one, other):
 
 
 @given(st.text())
+@example("\u0591")
 def test_any_text_splits_into_stems_that_are_words(text):
     assert all(stem and stem == stem.strip() for stem in stems(text))
 
