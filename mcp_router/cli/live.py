@@ -38,7 +38,7 @@ def run_to_the_end(
 ) -> Result:
     """Run `work`. On a signal, await `clean_up` and then die of that signal.
 
-    Cancelling `work` would not do: the SDK reads stdin in a thread that nothing can interrupt.
+    Cancelling `work` would not do: the SDK may read stdin in a thread that nothing can interrupt.
     """
     dying: list[asyncio.Task[None]] = []
 

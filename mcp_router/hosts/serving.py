@@ -1,11 +1,14 @@
 """Running an MCP server until its client leaves."""
 
+import sys
+from contextlib import redirect_stdout
 from typing import Any
 
 from mcp.server import NotificationOptions, Server
 from mcp.server.stdio import stdio_server
 
 from mcp_router.hosts.http import Endpoint, serve_http
+from mcp_router.hosts.pipes import Pipes, are_pipes
 
 
 async def serve(server: Server[Any], endpoint: Endpoint | None, *, tools_change: bool) -> None:
@@ -14,5 +17,10 @@ async def serve(server: Server[Any], endpoint: Endpoint | None, *, tools_change:
         await serve_http(server, endpoint)
         return
     options = server.create_initialization_options(NotificationOptions(tools_changed=tools_change))
-    async with stdio_server() as (received, to_send):
-        await server.run(received, to_send, options)
+    pipes: Any = Pipes() if are_pipes() else None
+    try:
+        async with stdio_server(pipes, pipes) as (received, to_send):
+            with redirect_stdout(sys.stderr):  # stdout carries only the protocol
+                await server.run(received, to_send, options)
+    except* ConnectionError:  # the client left without waiting for its answer
+        pass

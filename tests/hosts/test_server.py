@@ -1,21 +1,26 @@
 import json
+import subprocess
 
 import pytest
 from mcp import Client, MCPError, StdioServerParameters
 
 from mcp_router.hosts.server import HELP_URI, cell_server
 
+from live import PATIENCE
 from support import COMMAND, OFFICE, needs_node, run, with_npm_client
 
 pytestmark = pytest.mark.anyio
 
 CALL = {"query": "send an email", "tools": OFFICE}
+SERVER = StdioServerParameters(command=COMMAND[0], args=[*COMMAND[1:], "serve"])
+CLIENT = {"capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
+HELLO = {"jsonrpc": "2.0", "id": 1, "method": "initialize"}
+HELLO["params"] = CLIENT | {"protocolVersion": "2025-11-25"}
 
 
 @pytest.mark.parametrize(("mode", "revision"), [("auto", "2026-07-28"), ("legacy", "2025-11-25")])
 async def test_the_whole_cell_over_stdio(mode, revision):
-    server = StdioServerParameters(command=COMMAND[0], args=[*COMMAND[1:], "serve"])
-    async with Client(server, mode=mode) as client:
+    async with Client(SERVER, mode=mode) as client:
         assert client.protocol_version == revision
         assert "mcp_select" in client.instructions
 
@@ -38,6 +43,27 @@ async def test_the_whole_cell_over_stdio(mode, revision):
         [resource] = (await client.list_resources()).resources
         [page] = (await client.read_resource(resource.uri)).contents
         assert page.text.startswith("# mcp-router")
+
+
+async def test_messages_far_larger_than_a_pipe_arrive_whole():
+    tools = [{"id": f"天気-{number:0>200}"} for number in range(2_000)]
+    async with Client(SERVER) as client:
+        answer = await client.call_tool("mcp_select", {"query": "nothing", "tools": tools})
+    assert [{"id": each["id"]} for each in answer.structured_content["rejected"]] == tools
+
+
+def test_requests_may_come_from_a_file(write):
+    with write("requests.jsonl", HELLO).open() as file:
+        reply = subprocess.check_output([*COMMAND, "serve"], stdin=file, timeout=PATIENCE)
+    assert "mcp_select" in json.loads(reply)["result"]["instructions"]
+
+
+def test_a_client_that_leaves_before_its_answer_is_no_error():
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    with subprocess.Popen([*COMMAND, "serve"], text=True, **pipes) as server:
+        server.stdout.close()
+        print(json.dumps(HELLO), file=server.stdin, flush=True)
+        assert (server.wait(PATIENCE), server.stderr.read()) == (0, "")
 
 
 async def test_a_disabled_cell_offers_nothing(write):
