@@ -1,7 +1,9 @@
 """Quality and time beside the peers, in one run. It redraws docs/quality.svg."""
 
 import time
+from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
+from itertools import product
 from pathlib import Path
 from statistics import fmean, median
 
@@ -16,7 +18,7 @@ from sets import FLOORS, RANKED, judge, load, table
 CHART = Path(__file__).resolve().parents[1] / "docs" / "quality.svg"
 OURS, BLEND = "MCP Router", "with MiniLM"
 TIMED = ("real_mcp", "seal_tools")
-RUNS = 5
+RUNS = 3
 
 
 def ours(tools: list[dict], embed_fn=None):
@@ -52,15 +54,16 @@ def timed(system: str, name: str) -> tuple[float, float]:
 
 
 def speed() -> None:
-    rows = []
-    # A process for each run, so that no cache outlives it.
+    systems = (OURS, *peers.LEXICAL)
+    runs = defaultdict(list)
+    # A process for each run, so that no cache outlives it; in turns, as a machine's speed drifts.
     with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
-        for system in (OURS, *peers.LEXICAL):
-            rows.append([system])
-            for name in TIMED:
-                runs = [pool.submit(timed, system, name).result() for _ in range(RUNS)]
-                indexing, query = map(median, zip(*runs, strict=True))
-                rows[-1] += [f"{query:.2f}", f"{indexing:.0f}"]
+        for name, _, system in product(TIMED, range(RUNS), systems):
+            runs[system, name].append(pool.submit(timed, system, name).result())
+    rows = [[system] for system in systems]
+    for row, name in product(rows, TIMED):
+        indexing, query = map(median, zip(*runs[row[0], name], strict=True))
+        row += [f"{query:.2f}", f"{indexing:.0f}"]
     sizes = [len(load(name)[0]) for name in TIMED]
     header = [f"{what}, {size:,} tools" for size in sizes for what in ("query", "index")]
     print(table(["ms", *header], rows), end="\n\n", flush=True)

@@ -5,8 +5,9 @@ import json
 import sys
 import tempfile
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
+from functools import partial
 from pathlib import Path
 from statistics import fmean, median
 
@@ -28,7 +29,8 @@ ECHOING = {
     "server-everything (Node)": {"command": "node", "args": [str(EVERYTHING / "dist/index.js")]},
     "`replay.py` (the Python SDK)": REPLAYED["everything"],
 }
-TIMED_CALLS, LOAD_CALLS, AT_ONCE = 1_000, 5_000, 50
+TURNS, CALLS_IN_A_ROW = 10, 100
+LOAD_CALLS, AT_ONCE = 5_000, 50
 
 
 @asynccontextmanager
@@ -83,18 +85,26 @@ async def searches(client: Client) -> list[str]:
     return [await search(case["query"]) for case in load("real_mcp")[1] if case["relevant"]]
 
 
+async def timed(call: Callable[[], Awaitable[object]]) -> list[float]:
+    times = []
+    for _ in range(CALLS_IN_A_ROW):
+        start = time.perf_counter()
+        await call()
+        times.append(1e3 * (time.perf_counter() - start))
+    return times
+
+
 async def overhead() -> None:
+    """In turns, for a machine whose speed drifts. Turns of one call would slow the direct ones."""
     rows = []
     for name, server in ECHOING.items():
         async with Client(StdioServerParameters(**server)) as own, gateway({"s": server}) as routed:
-            times = []
-            for _ in range(TIMED_CALLS):
-                start = time.perf_counter()
-                await own.call_tool("echo", {"message": "hello"})
-                middle = time.perf_counter()
-                assert "hello" in await echo(routed, "hello")
-                times.append((middle - start, time.perf_counter() - middle))
-        direct, through = (1e3 * median(column) for column in zip(*times, strict=True))
+            assert "hello" in await echo(routed, "hello")
+            times = [], []
+            for _ in range(TURNS):
+                times[0].extend(await timed(partial(own.call_tool, "echo", {"message": "hello"})))
+                times[1].extend(await timed(partial(echo, routed, "hello")))
+        direct, through = map(median, times)
         rows.append([name, f"{direct:.2f}", f"{through:.2f}", f"{through / direct:.1f}×"])
     print(table(["median ms", "direct", "through the gateway", "ratio"], rows), end="\n\n")
 
