@@ -1,0 +1,189 @@
+"""The manual's examples run, and its tables say what the models do."""
+
+import doctest
+import json
+import re
+import shlex
+import sys
+import textwrap
+from importlib import import_module
+from subprocess import check_output
+
+import pytest
+
+from mcp_router import Selection, ToolProfile
+from mcp_router.cell import manifest
+from mcp_router.cell.settings import Settings
+from mcp_router.cli.parser import build_parser
+from mcp_router.core import limits
+from mcp_router.core.call import Call
+from mcp_router.core.evaluation import Case
+from mcp_router.files.reader import parse_json, read_document
+from mcp_router.router import MultiSessionClient
+from mcp_router.router.options import Options
+
+from live import PATIENCE, real_servers
+from support import ROOT, needs_node, run
+
+HELP, DOCS = manifest.HELP_PAGE, ROOT / "docs"
+PAGES = [ROOT / "README.md", HELP, *sorted(DOCS.glob("*.md"))]
+FENCE = re.compile(r"^( *)```(\w*) ?(\S*)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
+
+
+def read(page):
+    return page.read_text(encoding="utf-8")
+
+
+def blocks(page, language):
+    found = FENCE.findall(read(page))
+    return [textwrap.dedent(text) for _, kind, _, text in found if kind == language]
+
+
+def pages_with(language):
+    pages = [page for page in PAGES if blocks(page, language)]
+    assert pages
+    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
+
+
+def table(page, heading):
+    """The first table under a heading, as its first column to its second."""
+    section = read(page).partition(f"# {heading}\n")[2]
+    rows = re.search(r"(?m)(^\|.*\n)+", section)[0].splitlines()[2:]
+    return dict([cell.strip(" `") for cell in row.split("|")[1:3]] for row in rows)
+
+
+@pytest.fixture
+def named_files(page, write, tmp_path, monkeypatch):
+    """A block whose fence names a file is saved as that file, in the current folder."""
+    for _, _, name, text in FENCE.findall(read(page)):
+        if name:
+            write(name, text)
+    monkeypatch.chdir(tmp_path)
+
+
+@pages_with("pycon")
+def test_repl_examples(page):
+    examples = doctest.DocTestParser().get_doctest(
+        "\n".join(blocks(page, "pycon")), {}, page.name, None, 0
+    )
+    failed, attempted = doctest.DocTestRunner().run(examples)
+    assert attempted
+    assert not failed
+
+
+@pages_with("console")
+@pytest.mark.usefixtures("named_files")
+def test_commands_print_what_is_shown(page):
+    for block in blocks(page, "console"):
+        line, _, shown = block.partition("\n")
+        piped, arguments = re.fullmatch(r"\$ (?:echo (.*) \| )?mcp-router (.*)", line).groups("")
+        result = run(*shlex.split(arguments), stdin=piped)
+        assert (result.returncode, result.stdout) == (0, shown)
+
+
+@pages_with("text")
+def test_lines_for_the_shell(page):
+    lines = "".join(blocks(page, "text"))
+    replies = run("shell", stdin=lines).stdout
+    assert not re.search("(?m)^error:|abstain_reason|No tool fits", replies)
+    assert replies.count('{"decision"') == lines.count("mcp_select")
+
+
+@pages_with("sh")
+def test_suggested_commands_parse(page):
+    for line in "".join(blocks(page, "sh")).splitlines():
+        program, *arguments = shlex.split(line, comments=True)
+        if program == "mcp-router":
+            assert build_parser().parse_args(arguments).command == arguments[0]
+        elif program == "make":
+            assert f"\n{arguments[0]}:" in read(ROOT / "Makefile")
+
+
+@pytest.mark.parametrize("language", ["json", "toml"])
+def test_lines_for_assistants_are_server_lists(language, write):
+    snippets = blocks(DOCS / "assistants.md", language)
+    assert snippets
+    for snippet in snippets:
+        client = MultiSessionClient.from_config(write(f"list.{language}", snippet))
+        assert list(client.servers) == [manifest.NAME]
+
+
+@needs_node
+@pytest.mark.parametrize("page", [DOCS / "gateway.md"], ids=["gateway.md"])
+@pytest.mark.usefixtures("named_files")
+def test_the_library_example(page, tmp_path, write):
+    config, installed = read_document(tmp_path / "servers.json"), real_servers(tmp_path)
+    # The same servers, without the download that npx would make.
+    config["mcpServers"] = {name: installed[name] for name in config["mcpServers"]}
+    write("servers.json", config)
+    [script] = blocks(page, "python")
+    output = check_output([sys.executable, "-c", script], encoding="utf-8", timeout=4 * PATIENCE)
+    listed, found, result = output.split("\n", 2)
+    assert listed == str(list(table(page, "What the model sees")))
+    assert "filesystem__list_directory" in [tool["name"] for tool in json.loads(found)["tools"]]
+    assert "servers.json" in result
+
+
+@pytest.mark.parametrize(
+    ("page", "heading", "model", "not_literal"),
+    [
+        (HELP, "The tool", Call, {"tools"}),
+        (HELP, "A tool's profile", ToolProfile, {"name"}),
+        (DOCS / "gateway.md", "Options", Options, set()),
+        (DOCS / "files.md", "Labelled queries", Case, set()),
+    ],
+)
+def test_tables_of_defaults(page, heading, model, not_literal):
+    rows = table(page, heading)
+    assert rows.keys() == model.model_fields.keys() | not_literal
+    for name in rows.keys() - not_literal:
+        field = model.model_fields[name]
+        if field.is_required():
+            assert rows[name] == "required"
+        else:
+            default = field.get_default(call_default_factory=True)
+            assert json.loads(rows[name]) == json.loads(json.dumps(default)), name
+
+
+def test_the_settings_shown_are_the_defaults():
+    [block] = blocks(HELP, "jsonc")
+    assert parse_json(block) == {manifest.NAME: Settings().model_dump(mode="json")}
+
+
+def test_the_answer_is_described_whole():
+    assert table(DOCS / "python.md", "The answer").keys() == Selection.model_fields.keys()
+
+
+def test_the_limits():
+    assert list(table(DOCS / "files.md", "Limits").values()) == [
+        f"{limits.MAX_QUERY_CHARACTERS:,} characters",
+        f"{limits.MAX_TOOLS:,} tools",
+        f"{limits.MAX_FILE_BYTES // 2**20} MiB",
+        f"{limits.MAX_DEPTH} levels",
+    ]
+
+
+def test_every_command_is_listed():
+    commands = re.findall(r"(?m)^    (\w+) ", build_parser().format_help())
+    assert table(DOCS / "command-line.md", "Command line").keys() == set(commands)
+
+
+ADAPTERS = [f".router.adapters.{n}" for n in ("openai", "anthropic", "pydantic_ai", "langchain")]
+
+
+@pytest.mark.parametrize("module", ["", ".cell", ".router", *ADAPTERS])
+def test_every_public_name_is_documented(module):
+    code = " ".join(re.findall("`[^`\n]+`", "".join(map(read, PAGES))))
+    assert set(import_module(f"mcp_router{module}").__all__) <= set(re.findall(r"\w+", code))
+
+
+def test_links_lead_somewhere():
+    reached = set()
+    for page in PAGES:
+        for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", read(page)):
+            target = (page.parent / path).resolve() if path else page
+            headings = re.findall(r"(?m)^#+ (.*)", read(target))
+            assert not anchor or anchor in [h.lower().replace(" ", "-") for h in headings], page
+            if page.name == "README.md":
+                reached.add(target)
+    assert reached >= set(PAGES[1:])
