@@ -16,6 +16,13 @@ from mcp_router.core.limits import MAX_FILE_BYTES, TOO_DEEP, check_depth
 
 STDIN = Path("-")
 _TOO_LARGE = f"larger than the limit of {MAX_FILE_BYTES // 2**20} MiB"
+# What comes along when JSON is pasted from a web page, a chat or another language.
+_STRAYS = {
+    "`": "a Markdown fence",
+    "\xa0": "a no-break space",
+    "#": "a # comment; use //",
+    **dict.fromkeys("'‘’“”", 'a quotation mark other than "'),
+}
 
 
 def label(path: Path) -> str:
@@ -30,9 +37,14 @@ def read_document(path: Path) -> Any:
 
 
 def read_lines(path: Path) -> Iterator[tuple[str, Any]]:
-    """Each value of a JSON Lines file, after its place for use in messages."""
+    """Each value of a JSON Lines file or a JSON list, after its place for use in messages."""
     with located(label(path)):
-        for number, line in enumerate(_read_text(path).split("\n"), 1):
+        text = _read_text(path)
+        if text.lstrip().startswith("["):
+            for number, value in enumerate(parse_json(text), 1):
+                yield f"{label(path)}: item {number}", value
+            return
+        for number, line in enumerate(text.split("\n"), 1):
             if line.strip() and not line.lstrip().startswith("//"):
                 value = parse_json(line.rstrip().removesuffix(","), first_line=number)
                 yield f"{label(path)}: line {number}", value
@@ -47,7 +59,9 @@ def parse_json(text: str, first_line: int = 1) -> Any:
             value = jsonc.loads(text, object_pairs_hook=_distinct_keys)
     except json.JSONDecodeError as error:
         line = first_line - 1 + _line_in_source(text, error)
-        raise InputError(f"line {line}: not valid JSON: {error.msg.removesuffix(' at')}") from None
+        stray = _STRAYS.get(error.doc[error.pos : error.pos + 1])
+        cause = f"found {stray}" if stray else error.msg.removesuffix(" at")
+        raise InputError(f"line {line}: not valid JSON: {cause}") from None
     except RecursionError:
         raise InputError(TOO_DEEP) from None
     except ValueError as error:  # a repeated key, or a number of thousands of digits

@@ -49,6 +49,10 @@ def test_a_tool_keeps_its_own_id_and_server(write):
         ('[\n{"id": "a"}\n{"id": "b"}]', "line 3: not valid JSON: Expecting ','"),
         ('/* one\n two\n */ [{"id": "a",\n\n},\n oops,\n{"id": "b",\n}]', "line 6: not valid JSON"),
         ('[\n{"id": "a"},\n', "line 2: not valid JSON"),
+        ("```json\n[]\n```", "line 1: not valid JSON: found a Markdown fence"),
+        ('[\n\xa0{"id": "a"}]', "line 2: not valid JSON: found a no-break space"),
+        ("[{“id”: “a”}]", 'line 1: not valid JSON: found a quotation mark other than "'),
+        ("[\n# mine\n]", "line 2: not valid JSON: found a # comment"),
         ('[\n{"id": "é"}]'.encode("cp1252"), "line 2: not UTF-8"),
         ('[{"id": "a", "enabled": false, "enabled": true}]', "the key 'enabled' appears twice"),
         ({"error": {"code": 1}}, "should be a list of tools"),
@@ -80,6 +84,14 @@ def test_queries_as_people_save_them(write):
     text = '// mine\r\n{"query": "a\u2028b", "relevant": "x", "also": null},\r\n\r\n'
     [case] = read_cases(write("q.jsonl", text.encode("utf-16")), Catalog([{"id": "x"}]))
     assert (case.query, case.relevant) == ("a\u2028b", ("x",))
+
+
+def test_queries_as_one_list(write):
+    cases = [{"query": "a", "relevant": ["x"]}, {"query": "b", "relevant": ["y"]}]
+    path = write("q.json", json.dumps(cases, indent=1))
+    assert [case.query for case in read_cases(path, Catalog([{"id": "x"}, {"id": "y"}]))] == [*"ab"]
+    with pytest.raises(InputError, match=r"q\.json: item 2: the catalog has no tool 'y'"):
+        read_cases(path, Catalog([{"id": "x"}]))
 
 
 @pytest.mark.parametrize(
