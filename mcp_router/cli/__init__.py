@@ -29,6 +29,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (InputError, MissingExtraError) as error:
         print(f"mcp-router: {inert(str(error))}", file=sys.stderr)
         return _BAD_INPUT
+    except MemoryError:
+        print("mcp-router: the input needs more memory than there is", file=sys.stderr)
+        return _BAD_INPUT
     except KeyboardInterrupt:
         return _INTERRUPTED
     except BrokenPipeError:  # the reader, such as `head`, has seen enough

@@ -56,7 +56,7 @@ def parse_json(text: str, first_line: int = 1) -> Any:
         try:  # the comment pass takes ten times as long, and catalogs can be large
             value = json.loads(text, object_pairs_hook=_distinct_keys)
         except json.JSONDecodeError:
-            value = jsonc.loads(text, object_pairs_hook=_distinct_keys)
+            value = _loads_jsonc(text)
     except json.JSONDecodeError as error:
         line = first_line - 1 + _line_in_source(text, error)
         stray = _STRAYS.get(error.doc[error.pos : error.pos + 1])
@@ -68,6 +68,11 @@ def parse_json(text: str, first_line: int = 1) -> Any:
         raise InputError(str(error)) from None
     check_depth(value)
     return value
+
+
+def _loads_jsonc(text: str) -> Any:
+    # jsonc is quadratic in strings and comments that never close. This last comment closes both.
+    return jsonc.loads(text.removesuffix("\n") + '\n//"*/ /', object_pairs_hook=_distinct_keys)
 
 
 def _parse_toml(text: str) -> Any:
@@ -118,10 +123,10 @@ def _line_in_source(text: str, error: json.JSONDecodeError) -> int:
 
     def reaches_fault(count: int) -> bool:
         try:
-            jsonc.loads("\n".join(lines[:count]))
+            _loads_jsonc("\n".join(lines[:count]))
         except json.JSONDecodeError as partial:
             return partial.doc.startswith(faulty)
         return False
 
-    last = min(len(lines), error.lineno + len(lines) - error.doc.count("\n"))
+    last = min(len(lines), error.lineno + len(lines) - error.doc.count("\n") + 1)
     return bisect_left(range(last), True, lo=min(error.lineno, last), key=reaches_fault)

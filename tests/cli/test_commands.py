@@ -128,3 +128,12 @@ def test_eval_gives_the_figures_the_misses_and_the_floors(cli, write):
     assert text.startswith("Misses: 2 bake bread needed git/diff kept no tool delete a file")
     for figure in ("top1 66.7", "recall5 100.0", "served 66.7", "abstains 50.0", "0.15 66.7 50.0"):
         assert figure in text
+
+
+def test_running_out_of_memory_gets_one_line(cli, write, monkeypatch):
+    def exhaust(*args, **options):
+        raise MemoryError
+
+    monkeypatch.setattr(json, "loads", exhaust)
+    status, _, error = cli("select", "read", "--catalog", write("t.json", OFFICE))
+    assert (status, error) == (2, "mcp-router: the input needs more memory than there is\n")
