@@ -18,6 +18,7 @@ from mcp_router.hosts.serving import serve
 from mcp_router.router import ToolRouter
 from mcp_router.router.listing import usable_tools
 from mcp_router.router.pool import Pool
+from mcp_router.router.results import blocks_of
 
 logger = logging.getLogger(__name__)
 
@@ -80,8 +81,15 @@ class Gateway:
         self, context: Context, params: types.CallToolRequestParams
     ) -> types.CallToolResult:
         wants_progress = "progress_token" in (context.meta or {})
-        return await self._router.call_tool(
+        result = await self._router.call_tool(
             params.name,
             params.arguments,
             progress_callback=context.session.report_progress if wants_progress else None,
         )
+        if result.meta:  # or the SDK would sign our reply with the name of the server behind us
+            result.meta.pop(types.SERVER_INFO_META_KEY, None)
+        is_object = isinstance(result.structured_content, dict | None)
+        if not is_object and context.protocol_version not in MODERN_PROTOCOL_VERSIONS:
+            # An older revision carries only an object there, so any other value goes as text.
+            result.content, result.structured_content = blocks_of(result), None
+        return result

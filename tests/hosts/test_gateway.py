@@ -13,6 +13,7 @@ from mcp.client.streamable_http import streamable_http_client
 
 from live import (
     PATIENCE,
+    PROPER,
     free_port,
     gateway,
     is_running,
@@ -82,6 +83,15 @@ async def test_results_and_annotations_pass_unchanged(config, mode):
         for tool in (await direct.list_tools()).tools:
             renamed = tool.model_copy(update={"name": f"s__{tool.name}"})
             assert renamed in (await client.list_tools()).tools
+
+
+async def test_a_newer_servers_result_reaches_clients_of_both_eras(write):
+    config = write("mcp.json", {"mcpServers": {"s": {"command": PROPER[0], "args": PROPER[1:]}}})
+    async with gateway(config) as newer, gateway(config, mode="legacy") as older:
+        result = await newer.call_tool("primes")
+        assert result.structured_content == [2, 3, 5]
+        assert result.meta[types.SERVER_INFO_META_KEY]["name"] == "mcp-router-gateway"
+        assert value(await older.call_tool("primes")) == [2, 3, 5]
 
 
 @both_eras

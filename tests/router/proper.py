@@ -3,6 +3,7 @@
 import sys
 
 import uvicorn
+from mcp import types
 from mcp.server.mcpserver import Context, MCPServer
 
 server = MCPServer("proper", log_level="ERROR")
@@ -19,6 +20,12 @@ async def grow(context: Context) -> None:
     """Gain a tool."""
     server.add_tool(lambda: "baked", name="bake", description="Bake bread.")
     await context.notify_tools_changed()
+
+
+@server.tool()
+def primes() -> types.CallToolResult:
+    """Give a list as structured content, which only revision 2026-07-28 allows."""
+    return types.CallToolResult(content=[], structured_content=[2, 3, 5])
 
 
 if len(sys.argv) == 1:

@@ -143,7 +143,7 @@ async def test_changes_are_followed_on_the_newest_revision():
     async with MultiSessionClient({"s": {"command": PROPER[0], "args": PROPER[1:]}}) as client:
         router = ToolRouter(client)
         assert not (await router.call_tool("grow")).is_error
-        await until(lambda: len(client.servers["s"].tools) == 3)
+        await until(lambda: len(client.servers["s"].tools) == 4)
         assert text(await router.call_tool("bake")) == "baked"
 
 
