@@ -54,5 +54,5 @@ FIT_POWER = 2.0
 LAG_POWER = 2.32
 
 # Embeddings.
-SEMANTIC = 0.5  # their share of the blend
-FULL_SIMILARITY = 0.4  # the similarity that stands for a full fit
+SEMANTIC = 0.35  # their share of the blend
+FULL_SIMILARITY = 0.5  # the similarity that stands for a full fit
