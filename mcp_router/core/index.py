@@ -124,8 +124,10 @@ class Index:
         groups = [
             (words.alike.get(stem, ()), weights.ALIKE),
             (words.means.get(stem, ()), weights.MEANS),
-            (words.translations.get(stem, ()), weights.TRANSLATION),
         ]
+        for english in words.translations.get(stem, ()):
+            groups.append(([english], weights.TRANSLATION))
+            groups.append((words.alike.get(english, ()), weights.TRANSLATION * weights.ALIKE))
         if stem not in known and not table.is_english(stem):
             groups.append((self._speller.corrections(stem), weights.TYPO))
         for others, closeness in groups:

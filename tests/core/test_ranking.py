@@ -88,6 +88,8 @@ class TestNames:
         ("supprime le fichier", "files/delete_file", {"fichier": "file"}),
         ("发送邮件", "mail/send_email", {"邮件": "email"}),
         ("какая погода", "weather/get_forecast", {"погода": "weather"}),
+        ("im Kanal veröffentlichen", "chat/post_message", {"veröffentlichen": "post"}),
+        ("创建工单", "tracker/create_issue", {"工单": "issue"}),
     ],
 )
 def test_each_kind_of_match_shows_its_work(query, wanted, evidence):
