@@ -24,8 +24,9 @@ class Document:
         _gather(tool.input_schema, texts, _SCHEMA_LEVELS)
         fields = (" ".join(texts), tool.server, " ".join(tool.tags), tool.description, tool.name)
         split = [words.content_words(text) for text in fields]
+        # Tuples, which the garbage collector stops tracking: lists slow a large catalog's indexing.
         self.parameters, self.server, self.tags, self.description, self.name = (
-            list(map(_stem, field)) for field in split
+            tuple(map(_stem, field)) for field in split
         )
         self.written: dict[str, str] = {}
         """Each stem as the tool has it, its name's spelling winning."""
