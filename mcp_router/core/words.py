@@ -1,11 +1,10 @@
 """Text into words, and words into the stems that are compared."""
 
 import re
+import sys
 import threading
 import unicodedata
 from itertools import chain, pairwise
-
-import Stemmer
 
 from mcp_router.core.related import related_words
 
@@ -25,7 +24,14 @@ _STROKES = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "œ": "oe"
 _PLAIN_LETTERS = _ACCENTS | _STROKES
 _LONGEST_STEMMED = 40
 
-_english, _russian = Stemmer.Stemmer("english", 0), Stemmer.Stemmer("russian", 0)
+if sys.version_info < (3, 15):
+    from Stemmer import Stemmer
+
+    _english, _russian = Stemmer("english", 0), Stemmer("russian", 0)
+else:  # PyStemmer has no wheel here. These are the same algorithms, in Python.
+    from snowballstemmer import stemmer
+
+    _english, _russian = stemmer("english"), stemmer("russian")
 _stemming = threading.Lock()  # a Snowball stemmer keeps state between calls
 
 
