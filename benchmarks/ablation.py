@@ -1,5 +1,6 @@
 """What each part of the ranking is worth: the points lost when it alone is turned off."""
 
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from statistics import fmean
 from unittest.mock import patch
@@ -30,10 +31,10 @@ PARTS = {
 }
 
 
-def figures(changes: dict[str, object]) -> list[float]:
+def figures(without: str | None) -> list[float]:
     """Those of real_mcp, and then the means over all sets."""
     with ExitStack() as patches:
-        for target, value in changes.items():
+        for target, value in PARTS.get(without, {}).items():
             patches.enter_context(patch(f"mcp_router.core.{target}", value))
         scores = {name: judge.score(judge.product, *load(name)) for name in RANKED}
     means = [fmean(found[figure] for found in scores.values()) for figure in FIGURES]
@@ -41,9 +42,11 @@ def figures(changes: dict[str, object]) -> list[float]:
 
 
 if __name__ == "__main__":
-    whole = figures({})
-    rows = []
-    for part, changes in PARTS.items():
-        worth = [f"{a - b:+.1f}" for a, b in zip(whole, figures(changes), strict=True)]
-        rows.append([part, " / ".join(worth[:3]), " / ".join(worth[3:])])
-    print(table([" / ".join(FIGURES), "real_mcp", "mean of the sets"], rows))
+    print(table([" / ".join(FIGURES), "real_mcp", "mean of the sets"], []), flush=True)
+    # A process for each run, so that no cache carries a part into the run that is without it.
+    with ProcessPoolExecutor(max_tasks_per_child=1) as pool:
+        runs = pool.map(figures, [None, *PARTS])
+        whole = next(runs)
+        for part, without in zip(PARTS, runs, strict=True):
+            worth = [f"{a - b:+.1f}" for a, b in zip(whole, without, strict=True)]
+            print(f"| {part} | {' / '.join(worth[:3])} | {' / '.join(worth[3:])} |", flush=True)
