@@ -7,7 +7,7 @@ from unittest.mock import patch
 
 from sets import RANKED, judge, load, table
 
-FIGURES = ("top1", "recall5", "served")
+FIGURES = ("top1", "recall5", "served", "abstains")
 
 
 def weights(**values: float) -> dict[str, object]:
@@ -32,12 +32,12 @@ PARTS = {
 
 
 def figures(without: str | None) -> list[float]:
-    """Those of real_mcp, and then the means over all sets."""
+    """Those of real_mcp, and then each one's mean over the sets that have it."""
     with ExitStack() as patches:
         for target, value in PARTS.get(without, {}).items():
             patches.enter_context(patch(f"mcp_router.core.{target}", value))
         scores = {name: judge.score(judge.product, *load(name)) for name in RANKED}
-    means = [fmean(found[figure] for found in scores.values()) for figure in FIGURES]
+    means = [fmean(s[figure] for s in scores.values() if figure in s) for figure in FIGURES]
     return [scores["real_mcp"][figure] for figure in FIGURES] + means
 
 
@@ -48,5 +48,5 @@ if __name__ == "__main__":
         runs = pool.map(figures, [None, *PARTS])
         whole = next(runs)
         for part, without in zip(PARTS, runs, strict=True):
-            worth = [f"{a - b:+.1f}" for a, b in zip(whole, without, strict=True)]
-            print(f"| {part} | {' / '.join(worth[:3])} | {' / '.join(worth[3:])} |", flush=True)
+            worth = [f"{a - b:+z.1f}" for a, b in zip(whole, without, strict=True)]
+            print(f"| {part} | {' / '.join(worth[:4])} | {' / '.join(worth[4:])} |", flush=True)
