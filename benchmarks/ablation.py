@@ -31,22 +31,23 @@ PARTS = {
 }
 
 
-def figures(without: str | None) -> list[float]:
-    """Those of real_mcp, and then each one's mean over the sets that have it."""
+def figures(without: str | None) -> tuple[list[float], list[float]]:
+    """Those of real_mcp, and each one's mean over the sets that have it."""
     with ExitStack() as patches:
         for target, value in PARTS.get(without, {}).items():
             patches.enter_context(patch(f"mcp_router.core.{target}", value))
         scores = {name: judge.score(judge.product, *load(name)) for name in RANKED}
     means = [fmean(s[figure] for s in scores.values() if figure in s) for figure in FIGURES]
-    return [scores["real_mcp"][figure] for figure in FIGURES] + means
+    return [scores["real_mcp"][figure] for figure in FIGURES], means
+
+
+def lost(whole: list[float], without: list[float]) -> str:
+    return " / ".join(f"{a - b:+z.1f}" for a, b in zip(whole, without, strict=True))
 
 
 if __name__ == "__main__":
-    print(table([" / ".join(FIGURES), "real_mcp", "mean of the sets"], []), flush=True)
     # A process for each run, so that no cache carries a part into the run that is without it.
     with ProcessPoolExecutor(max_tasks_per_child=1) as pool:
-        runs = pool.map(figures, [None, *PARTS])
-        whole = next(runs)
-        for part, without in zip(PARTS, runs, strict=True):
-            worth = [f"{a - b:+z.1f}" for a, b in zip(whole, without, strict=True)]
-            print(f"| {part} | {' / '.join(worth[:4])} | {' / '.join(worth[4:])} |", flush=True)
+        whole, *runs = pool.map(figures, [None, *PARTS])
+    rows = [[part, *map(lost, whole, run)] for part, run in zip(PARTS, runs, strict=True)]
+    print(table([" / ".join(FIGURES), "real_mcp", "mean of the sets"], rows))
