@@ -19,7 +19,12 @@ def run(*args: str, typed: str = "") -> subprocess.CompletedProcess[str]:
 installed = sorted(distribution.name for distribution in distributions())
 assert len(installed) <= int(sys.argv[1]), installed
 assert PACKAGE.is_relative_to(sys.prefix), PACKAGE
-for name in ("cell.toml", "py.typed", "core/data/related.bin", "core/data/vocabulary.toml"):
+for name in (
+    "cell.toml",
+    "py.typed",
+    "core/language/data/related.bin",
+    "core/language/data/vocabulary.toml",
+):
     assert (PACKAGE / name).is_file(), name
 
 answer = json.loads(run("select", "look up a ticket", "--json").stdout)

@@ -1,5 +1,6 @@
 """Pick the few tools that a query needs, inside a token budget, and say why."""
 
+from mcp_router.api import Catalog
 from mcp_router.core import (
     Choice,
     Fallback,
@@ -9,7 +10,6 @@ from mcp_router.core import (
     ToolProfile,
     select_tools,
 )
-from mcp_router.files.catalog import Catalog
 
 __all__ = [
     "Catalog",

@@ -1,4 +1,4 @@
-"""Build mcp_router/core/data/related.bin from public embedding models.
+"""Build mcp_router/core/language/data/related.bin from public embedding models.
 
     pip install sentence-transformers
     python scripts/build_related.py         about 15 minutes on two cores
@@ -16,8 +16,8 @@ import numpy as np
 from sentence_transformers import SentenceTransformer
 from transformers import AutoTokenizer
 
-from mcp_router.core import related, vocabulary
-from mcp_router.core.words import stem
+from mcp_router.core.language import related, vocabulary
+from mcp_router.core.language.words import stem
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 MPNET = "sentence-transformers/all-mpnet-base-v2"

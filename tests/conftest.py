@@ -15,7 +15,8 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True)
-def _clean_environment(monkeypatch):
+def _clean_environment(monkeypatch, tmp_path_factory):
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))
     for name in ("MCP_ROUTER_CONFIG", "MCP_ROUTER_TOKEN", "NO_COLOR"):
         monkeypatch.delenv(name, raising=False)
 

@@ -8,20 +8,15 @@ import pytest
 import mcp_router
 
 PACKAGE = Path(mcp_router.__file__).parent
-MAY_IMPORT = {
-    "core": {"core"},
-    "files": {"core", "files"},
-    "cell": {"core", "files", "cell"},
-    "router": {"core", "files", "router"},
-    "hosts": {"core", "files", "cell", "router", "hosts"},
-    "cli": {"core", "files", "cell", "router", "hosts", "cli"},
-}
+LAYERS = ["common", "core", "files", "api", "quality", "cell", "router", "hosts", "cli"]
+MAY_IMPORT = {layer: set(LAYERS[: at + 1]) for at, layer in enumerate(LAYERS)}
+MAY_IMPORT["router"].remove("cell")
 IMPURE = {"asyncio", "datetime", "logging", "os", "random", "secrets", "socket", "time", "urllib"}
 CONNECTING = {"httpx2", "mcp", "socket", "subprocess", "urllib"}
 
 
 def imports(layer):
-    files = list((PACKAGE / layer).rglob("*.py"))
+    files = [*(PACKAGE / layer).rglob("*.py"), *PACKAGE.glob(f"{layer}.py")]
     assert files
     for file in files:
         for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
@@ -33,7 +28,7 @@ def imports(layer):
 
 
 def test_every_folder_is_a_known_layer():
-    assert {path.parent.name for path in PACKAGE.glob("*/__init__.py")} == set(MAY_IMPORT)
+    assert {path.parent.name for path in PACKAGE.glob("*/__init__.py")} | {"api"} == set(MAY_IMPORT)
 
 
 @pytest.mark.parametrize("layer", MAY_IMPORT)

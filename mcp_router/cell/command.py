@@ -1,10 +1,10 @@
 """The `/mcp-router` command."""
 
+from mcp_router.api import Catalog, select_tools
 from mcp_router.cell import demo, manifest
 from mcp_router.cell.report import catalog_line, report
 from mcp_router.cell.settings import Settings
-from mcp_router.core import Catalog, select_tools
-from mcp_router.core.text import inert, to_json
+from mcp_router.common.text import inert, to_json
 
 
 def run_command(settings: Settings, catalog: Catalog | None, query: str) -> str:

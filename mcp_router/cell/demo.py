@@ -1,6 +1,6 @@
 """The catalog that a person can try the command on before configuring one."""
 
-from mcp_router.core import Catalog
+from mcp_router.api import Catalog
 
 
 def demo_catalog() -> Catalog:

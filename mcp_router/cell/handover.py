@@ -3,7 +3,8 @@
 from collections import Counter
 from typing import Any
 
-from mcp_router.core import Catalog, Choice, Selection
+from mcp_router.api import Catalog
+from mcp_router.core.answer import Choice, Selection
 
 NEAREST_MISSES = 10
 

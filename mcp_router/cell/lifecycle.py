@@ -3,12 +3,12 @@
 from functools import partial
 from typing import Literal
 
+from mcp_router.api import Catalog
 from mcp_router.cell import manifest
 from mcp_router.cell.command import run_command
 from mcp_router.cell.host import Host, Registration
 from mcp_router.cell.settings import Settings, read_settings
-from mcp_router.core.errors import located
-from mcp_router.files.catalog import Catalog
+from mcp_router.common.errors import located
 
 
 class Cell:

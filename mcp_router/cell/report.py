@@ -3,8 +3,9 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from mcp_router.core import Catalog, Choice, Selection
-from mcp_router.core.text import inert, shortened
+from mcp_router.api import Catalog
+from mcp_router.common.text import inert, shortened
+from mcp_router.core.answer import Choice, Selection
 
 _BOLD, _DIM, _GREEN, _YELLOW = "1", "2", "32", "33"
 _BAR_WIDTH = 20

@@ -7,9 +7,9 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, StringConstraints
 
 from mcp_router.cell import manifest
+from mcp_router.common.errors import located
+from mcp_router.common.validation import parse
 from mcp_router.core.call import Preferences
-from mcp_router.core.errors import located
-from mcp_router.core.fields import parse
 from mcp_router.files.config import Section
 
 _Paths = Annotated[

@@ -7,12 +7,14 @@ from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema
 
+from mcp_router.api import Catalog, select_tools
 from mcp_router.cell.handover import handed_over
 from mcp_router.cell.settings import Settings
-from mcp_router.core import Catalog, InputError, Selection, select_tools
-from mcp_router.core.arguments import read_arguments
+from mcp_router.common.arguments import read_arguments
+from mcp_router.common.errors import InputError
+from mcp_router.common.limits import MAX_TOOLS
+from mcp_router.core.answer import Selection
 from mcp_router.core.call import Call
-from mcp_router.core.limits import MAX_TOOLS
 
 DESCRIPTION = (
     "Pick the few tools that a task needs, within a token budget. Says why each was kept or "

@@ -7,9 +7,8 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from mcp_router.cli.parser import build_parser
-from mcp_router.core.errors import InputError
-from mcp_router.core.extras import MissingExtraError
-from mcp_router.core.text import inert
+from mcp_router.common.errors import InputError, MissingExtraError
+from mcp_router.common.text import inert
 
 __all__ = ["main"]
 

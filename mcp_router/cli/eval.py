@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 from tqdm import tqdm
 
+from mcp_router.api import Catalog
 from mcp_router.cli.settings import settings_from
-from mcp_router.core import InputError
-from mcp_router.core.evaluation import Outcome, figures, try_case
-from mcp_router.core.text import inert, shortened
-from mcp_router.files.cases import read_cases
-from mcp_router.files.catalog import Catalog
+from mcp_router.common.errors import InputError
+from mcp_router.common.text import inert, shortened
+from mcp_router.quality.cases import read_cases
+from mcp_router.quality.evaluation import Outcome, figures, try_case
 
 _FLOORS = (0.05, 0.1, 0.15, 0.2, 0.3, 0.5)
 _MEANINGS = {

@@ -6,9 +6,10 @@ from argparse import Namespace
 from mcp_router.cli.live import endpoint_from, log_to_stderr, run_to_the_end
 from mcp_router.cli.parser import given
 from mcp_router.files.reader import read_document
-from mcp_router.hosts.gateway import Gateway
+from mcp_router.hosts.mcp.gateway import Gateway
 from mcp_router.router import MultiSessionClient, ToolRouter
-from mcp_router.router.options import Routing, Timeouts, read_options
+from mcp_router.router.client import pool_of
+from mcp_router.router.config.options import Routing, Timeouts, read_options
 
 
 def run(args: Namespace) -> int:
@@ -18,5 +19,5 @@ def run(args: Namespace) -> int:
     routing = {name: getattr(options, name) for name in Routing.model_fields}
     router = ToolRouter(client, **routing | given(args, Routing.model_fields))
     endpoint = endpoint_from(args.http)
-    run_to_the_end(Gateway(router, client._pool).run(endpoint), clean_up=client._pool.stop)
+    run_to_the_end(Gateway(router, pool_of(client)).run(endpoint), clean_up=pool_of(client).stop)
     return 0

@@ -9,11 +9,10 @@ from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, TypeVar
 
 from mcp_router.cli.parser import TOKEN_VARIABLE
-from mcp_router.core.errors import located
-from mcp_router.core.extras import needs_extra
+from mcp_router.common.errors import located, needs_extra
 
 with needs_extra("mcp"):
-    from mcp_router.hosts.http import Endpoint, listen
+    from mcp_router.hosts.mcp.http import Endpoint, listen
 
 Result = TypeVar("Result")
 

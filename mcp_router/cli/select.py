@@ -5,16 +5,15 @@ import sys
 from argparse import Namespace
 from collections import defaultdict
 
+from mcp_router.api import Catalog, select_tools
 from mcp_router.cell.demo import demo_catalog
 from mcp_router.cell.handover import handed_over
 from mcp_router.cell.report import catalog_line, report
 from mcp_router.cli.parser import given
 from mcp_router.cli.settings import settings_from
-from mcp_router.core import InputError, select_tools
+from mcp_router.common.errors import InputError, quoted
+from mcp_router.common.text import to_json
 from mcp_router.core.call import Call
-from mcp_router.core.errors import quoted
-from mcp_router.core.text import to_json
-from mcp_router.files.catalog import Catalog
 
 
 def run(args: Namespace) -> int:

@@ -4,8 +4,8 @@ import logging
 from argparse import Namespace
 
 from mcp_router.cli.live import endpoint_from, log_to_stderr, run_to_the_end
-from mcp_router.hosts.server import cell_server
-from mcp_router.hosts.serving import serve
+from mcp_router.hosts.mcp.server import cell_server
+from mcp_router.hosts.mcp.serving import serve
 
 
 def run(args: Namespace) -> int:

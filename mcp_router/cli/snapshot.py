@@ -6,11 +6,13 @@ from argparse import Namespace
 
 from mcp_router.cli.live import log_to_stderr, run_to_the_end
 from mcp_router.cli.parser import given
+from mcp_router.common.text import inert
 from mcp_router.core.profile import profiles
-from mcp_router.core.text import inert
-from mcp_router.files.snapshots import make_folder, save_snapshot
+from mcp_router.files.snapshots import save_snapshot
+from mcp_router.files.storage import make_folder
 from mcp_router.router import MultiSessionClient, ServerStatus
-from mcp_router.router.options import Timeouts
+from mcp_router.router.client import pool_of
+from mcp_router.router.config.options import Timeouts
 
 _SOME_FAILED = 1
 
@@ -19,7 +21,7 @@ def run(args: Namespace) -> int:
     log_to_stderr(logging.WARNING)
     client = MultiSessionClient.from_config(args.config, **given(args, Timeouts.model_fields))
     make_folder(args.out)
-    servers = run_to_the_end(_list_all(client), clean_up=client._pool.stop)
+    servers = run_to_the_end(_list_all(client), clean_up=pool_of(client).stop)
     width = max(len(inert(name)) for name in ["server", *servers])
     print(f"{'server':{width}}  tools   tokens  state")
     for name, server in servers.items():
@@ -38,5 +40,5 @@ def run(args: Namespace) -> int:
 
 async def _list_all(client: MultiSessionClient) -> dict[str, ServerStatus]:
     async with client:
-        await client._pool.wait_for_start(patience=math.inf)
+        await pool_of(client).wait_for_start(patience=math.inf)
         return client.servers

@@ -2,8 +2,8 @@
 
 from pydantic import Field
 
-from mcp_router.core.fields import Ceiling, Names, Share, Written
-from mcp_router.core.limits import MAX_QUERY_CHARACTERS
+from mcp_router.common.limits import MAX_QUERY_CHARACTERS
+from mcp_router.common.validation import Ceiling, Names, Share, Written
 
 DEFAULT_MAX_TOOLS = 8
 DEFAULT_BUDGET_TOKENS = 800

@@ -5,8 +5,8 @@ from itertools import pairwise
 from operator import itemgetter
 from typing import Any
 
+from mcp_router.core.language.vocabulary import vocabulary
 from mcp_router.core.profile import ToolProfile
-from mcp_router.core.vocabulary import vocabulary
 
 _SCHEMA_LEVELS = 3
 _WORDS_IN_PAIRS = 30

@@ -4,9 +4,9 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from statistics import median_low
 
-from mcp_router.core.errors import InputError
+from mcp_router.common.errors import InputError
+from mcp_router.core.language.words import split_chunk
 from mcp_router.core.profile import ToolProfile
-from mcp_router.core.words import split_chunk
 
 EmbedFn = Callable[[list[str]], Iterable[Iterable[float]]]
 Vector = tuple[float, ...]

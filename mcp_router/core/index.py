@@ -8,14 +8,14 @@ from functools import cached_property
 from operator import itemgetter
 from typing import NamedTuple
 
+from mcp_router.common.memo import Memo
 from mcp_router.core import weights
 from mcp_router.core.document import Document
-from mcp_router.core.memo import Memo
+from mcp_router.core.language.related import related_words
+from mcp_router.core.language.typos import Speller
+from mcp_router.core.language.vocabulary import vocabulary
+from mcp_router.core.language.words import is_unspaced
 from mcp_router.core.profile import ToolProfile
-from mcp_router.core.related import related_words
-from mcp_router.core.typos import Speller
-from mcp_router.core.vocabulary import vocabulary
-from mcp_router.core.words import is_unspaced
 
 # Rarity is reckoned as if this many unrelated tools were there too, so that two tools work.
 _UNSEEN_TOOLS = 10

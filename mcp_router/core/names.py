@@ -4,9 +4,9 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
+from mcp_router.core.language.vocabulary import vocabulary
+from mcp_router.core.language.words import fold
 from mcp_router.core.profile import ToolProfile
-from mcp_router.core.vocabulary import vocabulary
-from mcp_router.core.words import fold
 
 _IDENTIFIER = re.compile(r"\w(?:[\w./:-]*\w)?")
 _COMPOUND = re.compile(r"[_./:-]|[a-z0-9][A-Z]")

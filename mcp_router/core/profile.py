@@ -9,9 +9,9 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
-from mcp_router.core.errors import InputError, quoted
-from mcp_router.core.fields import Count, Names, parse
-from mcp_router.core.limits import MAX_TOOLS, TOO_MANY_TOOLS, check_depth
+from mcp_router.common.errors import InputError, quoted
+from mcp_router.common.limits import MAX_TOOLS, TOO_MANY_TOOLS, check_depth
+from mcp_router.common.validation import Count, Names, parse
 
 _SPELLINGS = {"inputSchema": "input_schema", "parameters": "input_schema", "namespace": "scope"}
 _WIDE_CHARACTER = re.compile("[\u2e80-\ud7af]")

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
+from mcp_router.common.memo import Memo
 from mcp_router.core import weights
 from mcp_router.core.call import Call
-from mcp_router.core.memo import Memo
-from mcp_router.core.values import kind_of
-from mcp_router.core.vocabulary import Phrases, vocabulary
-from mcp_router.core.words import Word, split_chunk, stem, stems
+from mcp_router.core.language.values import kind_of
+from mcp_router.core.language.vocabulary import Phrases, vocabulary
+from mcp_router.core.language.words import Word, split_chunk, stem, stems
 
 # Later steps join the last, so that a query's cost does not grow with their number.
 _MOST_STEPS = 16

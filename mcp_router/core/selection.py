@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from mcp_router.common.validation import parse
 from mcp_router.core.answer import AbstainReason, Cause, Choice, Fallback, Rejection, Selection
 from mcp_router.core.budget import fill
 from mcp_router.core.call import (
@@ -12,7 +13,6 @@ from mcp_router.core.call import (
     Call,
 )
 from mcp_router.core.catalog import Catalog
-from mcp_router.core.fields import parse
 from mcp_router.core.index import efficiency
 from mcp_router.core.order import Match
 from mcp_router.core.profile import Definition

@@ -4,28 +4,14 @@ from collections.abc import Iterable
 from os import PathLike
 from os.path import expanduser
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
-from mcp_router import core
-from mcp_router.core.embeddings import EmbedFn
-from mcp_router.core.errors import InputError, located
-from mcp_router.core.limits import MAX_TOOLS, TOO_MANY_TOOLS
+from mcp_router.common.errors import InputError, located
+from mcp_router.common.limits import MAX_TOOLS, TOO_MANY_TOOLS
 from mcp_router.core.profile import ToolProfile, profiles
 from mcp_router.files.reader import STDIN, label, read_document
 
 _SUFFIXES = (".json", ".jsonc")
-
-
-class Catalog(core.Catalog):
-    """Tools, indexed once. Immutable, and safe to share between threads.
-
-    `embed_fn` maps a list of texts to their vectors; its similarity is blended into the ranking.
-    """
-
-    @classmethod
-    def load(cls, *paths: str | PathLike[str], embed_fn: EmbedFn | None = None) -> Self:
-        """Read JSON files of tools, or folders of them. A file's stem names its tools' server."""
-        return cls(read_tools(paths), embed_fn=embed_fn)
 
 
 def read_tools(paths: Iterable[str | PathLike[str]]) -> list[ToolProfile]:

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from mcp_router.core.errors import InputError, quoted
+from mcp_router.common.errors import InputError, quoted
 
 
 class Section(NamedTuple):

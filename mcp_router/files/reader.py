@@ -11,8 +11,8 @@ from typing import Any
 
 import jsonc
 
-from mcp_router.core.errors import InputError, located, quoted
-from mcp_router.core.limits import MAX_FILE_BYTES, TOO_DEEP, check_depth
+from mcp_router.common.errors import InputError, located, quoted
+from mcp_router.common.limits import MAX_FILE_BYTES, TOO_DEEP, check_depth
 
 STDIN = Path("-")
 _TOO_LARGE = f"larger than the limit of {MAX_FILE_BYTES // 2**20} MiB"

@@ -8,8 +8,8 @@ from hermes_cli.plugins import PluginContext, get_plugin_commands, get_plugin_ma
 from tools.registry import registry
 
 from mcp_router.cell import Cell, Registration, manifest
-from mcp_router.core import InputError
-from mcp_router.core.text import fenced, inert, to_json
+from mcp_router.common.errors import InputError
+from mcp_router.common.text import fenced, inert, to_json
 from mcp_router.files.config import Section, section_of
 
 _HELP_SKILL = "help"

@@ -5,8 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from mcp_router.cell import Cell, Registration, manifest
-from mcp_router.core.errors import InputError, located, quoted
-from mcp_router.core.text import inert, to_json
+from mcp_router.common.errors import InputError, located, quoted
+from mcp_router.common.text import inert, to_json
 from mcp_router.files.reader import parse_json
 from mcp_router.hosts.standalone import StandaloneHost
 

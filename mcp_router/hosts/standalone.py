@@ -6,7 +6,7 @@ from typing import Any
 
 from mcp_router.cell import Registration
 from mcp_router.cell.settings import Settings
-from mcp_router.core import InputError
+from mcp_router.common.errors import InputError
 from mcp_router.files.config import Section, section_of
 from mcp_router.files.reader import read_document
 

@@ -1,6 +1,6 @@
 """Many live MCP servers behind a few tools. Needs the `[mcp]` extra, and asyncio."""
 
-from mcp_router.core.extras import needs_extra
+from mcp_router.common.errors import needs_extra
 
 with needs_extra("mcp"):
     from mcp_router.router.client import MultiSessionClient, ServerStatus

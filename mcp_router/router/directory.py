@@ -8,9 +8,9 @@ from typing import Any
 
 from mcp import types
 
-from mcp_router.core.errors import InputError, did_you_mean, quoted
+from mcp_router.common.errors import InputError, did_you_mean, quoted
+from mcp_router.router.config.options import Routing
 from mcp_router.router.names import exposed_name
-from mcp_router.router.options import Routing
 from mcp_router.router.schemas import trimmed
 
 _MOST_SUGGESTED = 3

@@ -2,7 +2,7 @@
 
 from mcp import types
 
-from mcp_router.core.text import to_json
+from mcp_router.common.text import to_json
 
 
 def success(value: object) -> types.CallToolResult:

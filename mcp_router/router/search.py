@@ -6,9 +6,10 @@ from typing import Any
 
 import re2
 
-from mcp_router.core import Catalog, InputError, Selection, select_tools
-from mcp_router.core.errors import quoted
-from mcp_router.core.text import shortened
+from mcp_router.api import Catalog, select_tools
+from mcp_router.common.errors import InputError, quoted
+from mcp_router.common.text import shortened
+from mcp_router.core.answer import Selection
 from mcp_router.router.directory import Directory, Entry
 from mcp_router.router.embedder import AnyEmbedFn, Embedder
 

@@ -8,20 +8,25 @@ from typing import Any
 from mcp import types
 from mcp.shared.dispatcher import ProgressFnT
 
-from mcp_router.core.arguments import as_object, check_foreign_arguments
-from mcp_router.core.errors import InputError, located, unknown_name
-from mcp_router.core.fields import parse
-from mcp_router.core.text import shortened, to_json
+from mcp_router.common.arguments import as_object, check_foreign_arguments
+from mcp_router.common.errors import InputError, located, unknown_name
+from mcp_router.common.text import shortened, to_json
+from mcp_router.common.validation import parse
 from mcp_router.router import meta
-from mcp_router.router.client import MultiSessionClient
+from mcp_router.router.client import MultiSessionClient, pool_of
+from mcp_router.router.config.options import (
+    DEFAULT_BUDGET_TOKENS,
+    DEFAULT_MAX_TOOLS,
+    Routing,
+    Strategy,
+)
 from mcp_router.router.directory import Directory, Entry
 from mcp_router.router.embedder import AnyEmbedFn
-from mcp_router.router.options import DEFAULT_BUDGET_TOKENS, DEFAULT_MAX_TOOLS, Routing, Strategy
 from mcp_router.router.results import failure, success
 from mcp_router.router.schemas import trimmed
 from mcp_router.router.search import Searcher, search_regex
 
-logger = logging.getLogger(__package__)
+logger = logging.getLogger("mcp_router.router")
 
 _WITHOUT_SCHEMAS = {
     "input_schema": {"type": "object", "additionalProperties": True},
@@ -49,7 +54,7 @@ class ToolRouter:
         embed_fn: AnyEmbedFn | None = None,
         exclude_tools: Sequence[str] = (),
     ) -> None:
-        self._pool = client._pool
+        self._pool = pool_of(client)
         self._searcher = Searcher(embed_fn)
         self._configure(
             strategy=strategy,

@@ -3,7 +3,7 @@ import json
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mcp_router.core.text import fenced, inert, to_json
+from mcp_router.common.text import fenced, inert, to_json
 
 
 def test_escape_codes_and_reordering_marks_are_spelled_out():

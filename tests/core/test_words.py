@@ -2,10 +2,10 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from mcp_router.core import related
-from mcp_router.core.memo import Memo
-from mcp_router.core.typos import Speller
-from mcp_router.core.words import split_chunk, stems
+from mcp_router.common.memo import Memo
+from mcp_router.core.language import related
+from mcp_router.core.language.typos import Speller
+from mcp_router.core.language.words import split_chunk, stems
 
 
 @pytest.mark.parametrize(

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mcp_router import Catalog, InputError
-from mcp_router.core.limits import MAX_FILE_BYTES
-from mcp_router.files.cases import read_cases
+from mcp_router.common.limits import MAX_FILE_BYTES
 from mcp_router.files.reader import parse_json, read_document
+from mcp_router.quality.cases import read_cases
 
 from support import json_values
 

@@ -4,7 +4,7 @@ import subprocess
 import pytest
 from mcp import Client, MCPError, StdioServerParameters
 
-from mcp_router.hosts.server import HELP_URI, cell_server
+from mcp_router.hosts.mcp.server import HELP_URI, cell_server
 
 from live import PATIENCE
 from support import COMMAND, OFFICE, needs_node, run, with_npm_client

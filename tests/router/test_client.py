@@ -5,7 +5,8 @@ import anyio
 import httpx2
 import pytest
 
-from mcp_router.router import MultiSessionClient, ToolRouter, pool
+from mcp_router.router import MultiSessionClient, ToolRouter
+from mcp_router.router.client import pool
 
 from live import (
     PROPER,

@@ -3,8 +3,8 @@ import pytest
 from mcp_router import InputError
 from mcp_router.files.reader import read_document
 from mcp_router.router import MultiSessionClient
-from mcp_router.router.options import read_options
-from mcp_router.router.server_list import read_server_list
+from mcp_router.router.config.options import read_options
+from mcp_router.router.config.server_list import read_server_list
 
 ENTRY = {"command": "run", "args": ["--port", 8], "env": {"KEY": "${KEY}"}}
 

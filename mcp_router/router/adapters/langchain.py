@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from mcp_router.core.extras import needs_extra
+from mcp_router.common.errors import needs_extra
 
 with needs_extra("langchain"):
     from langchain_core.tools import BaseTool, ToolException

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic_core import SchemaValidator, core_schema
 
-from mcp_router.core.extras import needs_extra
+from mcp_router.common.errors import needs_extra
 
 with needs_extra("pydantic-ai"):
     from mcp import types

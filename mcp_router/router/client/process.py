@@ -16,8 +16,8 @@ from mcp.client.stdio import get_default_environment
 from mcp.os.posix.utilities import terminate_posix_process_tree
 from mcp.shared.message import SessionMessage
 
-from mcp_router.core.limits import MAX_FILE_BYTES
-from mcp_router.router.spec import ServerSpec
+from mcp_router.common.limits import MAX_FILE_BYTES
+from mcp_router.router.config.spec import ServerSpec
 
 _GRACE_SECONDS = 1.0
 _POLL_SECONDS = 0.25

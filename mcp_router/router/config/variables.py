@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from mcp_router.core.errors import InputError, quoted
+from mcp_router.common.errors import InputError, quoted
 
 _VARIABLE = re.compile(r"\$\{(?:env:)?([^{}]+?)(?::-([^{}]*))?\}")
 

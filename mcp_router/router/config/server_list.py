@@ -6,10 +6,10 @@ from os.path import expanduser, realpath
 from pathlib import Path
 from typing import Any
 
-from mcp_router.core.errors import InputError, located, quoted
-from mcp_router.router.spec import ServerSpec, read_spec
+from mcp_router.common.errors import InputError, located, quoted
+from mcp_router.router.config.spec import ServerSpec, read_spec
 
-logger = logging.getLogger(__package__)
+logger = logging.getLogger("mcp_router.router")
 
 _KEYS = ("mcpServers", "servers", "context_servers", "mcp_servers")
 

@@ -9,9 +9,9 @@ from urllib.parse import parse_qsl, urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
 
-from mcp_router.core.errors import InputError
-from mcp_router.core.fields import Names, Written, parse
-from mcp_router.router.variables import Variables
+from mcp_router.common.errors import InputError
+from mcp_router.common.validation import Names, Written, parse
+from mcp_router.router.config.variables import Variables
 
 _SPELLINGS = {
     "transport": "type",

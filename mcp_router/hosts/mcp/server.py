@@ -8,8 +8,8 @@ from mcp import MCPError, types
 from mcp.server import Server, ServerRequestContext
 
 from mcp_router.cell import Cell, Registration, manifest
-from mcp_router.core.errors import InputError, unknown_name
-from mcp_router.core.text import fenced, to_json
+from mcp_router.common.errors import InputError, unknown_name
+from mcp_router.common.text import fenced, to_json
 from mcp_router.hosts.standalone import StandaloneHost
 
 HELP_URI = f"{manifest.NAME}://help"

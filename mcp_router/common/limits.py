@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from mcp_router.core.errors import InputError
+from mcp_router.common.errors import InputError
 
 MAX_QUERY_CHARACTERS = 32_000
 MAX_TOOLS = 100_000

@@ -15,14 +15,14 @@ from mcp.shared.exceptions import ConnectionClosedError, RequestTimeoutError, Se
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import ValidationError
 
-from mcp_router.core.text import inert, shortened
-from mcp_router.router.listing import list_all_tools, mending
-from mcp_router.router.options import Timeouts
+from mcp_router.common.text import inert, shortened
+from mcp_router.router.client.listing import list_all_tools, mending
+from mcp_router.router.client.transports import open_transport
+from mcp_router.router.config.options import Timeouts
+from mcp_router.router.config.spec import ServerSpec
 from mcp_router.router.results import failure
-from mcp_router.router.spec import ServerSpec
-from mcp_router.router.transports import open_transport
 
-logger = logging.getLogger(__package__)
+logger = logging.getLogger("mcp_router.router")
 
 State = Literal["starting", "ready", "unavailable"]
 

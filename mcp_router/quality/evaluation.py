@@ -8,11 +8,10 @@ from typing import Any, NamedTuple
 
 from pydantic import ConfigDict, Field
 
+from mcp_router.api import Catalog, select_tools
+from mcp_router.common.limits import MAX_QUERY_CHARACTERS
+from mcp_router.common.validation import Names, Written
 from mcp_router.core.answer import Choice
-from mcp_router.core.catalog import Catalog
-from mcp_router.core.fields import Names, Written
-from mcp_router.core.limits import MAX_QUERY_CHARACTERS
-from mcp_router.core.selection import select_tools
 
 _RANKING_ALONE = {"max_tools": 5, "budget_tokens": sys.maxsize, "min_relevance": 0.0}
 

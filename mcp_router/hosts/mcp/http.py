@@ -15,7 +15,7 @@ from starlette.datastructures import Headers
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from mcp_router.core.errors import InputError, quoted
+from mcp_router.common.errors import InputError, quoted
 
 logger = logging.getLogger(__name__)
 

@@ -14,8 +14,8 @@ from mcp.client.sse import sse_client
 from mcp.client.stdio import StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
-from mcp_router.router.process import child_server
-from mcp_router.router.spec import ServerSpec
+from mcp_router.router.client.process import child_server
+from mcp_router.router.config.spec import ServerSpec
 
 # Event streams may be idle for ever, and each request has a timeout of its own.
 _HTTP_TIMEOUT = httpx2.Timeout(30, read=None)

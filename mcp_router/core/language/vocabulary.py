@@ -8,8 +8,8 @@ from functools import cache
 from itertools import chain
 from pathlib import Path
 
-from mcp_router.core.memo import Memo
-from mcp_router.core.words import Word, fold, split_chunk, stems
+from mcp_router.common.memo import Memo
+from mcp_router.core.language.words import Word, fold, split_chunk, stems
 
 PATH = Path(__file__).parent / "data" / "vocabulary.toml"
 

@@ -7,8 +7,8 @@ from mcp import Client, types
 from mcp.client import MCPMessage, SendNext
 from mcp_types.methods import validate_server_result
 
-from mcp_router.core.errors import quoted
-from mcp_router.core.limits import MAX_TOOLS, check_depth
+from mcp_router.common.errors import quoted
+from mcp_router.common.limits import MAX_TOOLS, check_depth
 
 _MOST_PAGES = 1_000
 # What the newest revision requires of a result; the older ones ignore it.

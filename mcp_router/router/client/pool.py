@@ -7,9 +7,9 @@ from collections.abc import Callable, Mapping
 import anyio
 import httpx2
 
-from mcp_router.router.connection import Connection
-from mcp_router.router.options import Timeouts
-from mcp_router.router.spec import ServerSpec
+from mcp_router.router.client.connection import Connection
+from mcp_router.router.config.options import Timeouts
+from mcp_router.router.config.spec import ServerSpec
 
 # Once a server is ready, the rest have this long before work begins. They join when they can.
 _STRAGGLER_SECONDS = 5.0

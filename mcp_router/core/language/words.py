@@ -6,7 +6,7 @@ import threading
 import unicodedata
 from itertools import chain, pairwise
 
-from mcp_router.core.related import related_words
+from mcp_router.core.language.related import related_words
 
 Word = tuple[str, str]
 """A stem, and the word that it came from, in lower case."""

@@ -5,7 +5,7 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
-from mcp_router.core.errors import InputError, quoted, unknown_name
+from mcp_router.common.errors import InputError, quoted, unknown_name
 
 Model = TypeVar("Model", bound=BaseModel)
 

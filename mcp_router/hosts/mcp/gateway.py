@@ -13,11 +13,11 @@ from mcp.shared.subscriptions import ToolsListChanged
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from mcp_router.cell import manifest
-from mcp_router.hosts.http import Endpoint
-from mcp_router.hosts.serving import serve
+from mcp_router.hosts.mcp.http import Endpoint
+from mcp_router.hosts.mcp.serving import serve
 from mcp_router.router import ToolRouter
-from mcp_router.router.listing import usable_tools
-from mcp_router.router.pool import Pool
+from mcp_router.router.client.listing import usable_tools
+from mcp_router.router.client.pool import Pool
 from mcp_router.router.results import blocks_of
 
 logger = logging.getLogger(__name__)

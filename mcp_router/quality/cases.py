@@ -3,11 +3,11 @@
 from itertools import chain
 from pathlib import Path
 
-from mcp_router.core import Catalog
-from mcp_router.core.errors import InputError, did_you_mean, located, quoted
-from mcp_router.core.evaluation import Case
-from mcp_router.core.fields import parse
+from mcp_router.api import Catalog
+from mcp_router.common.errors import InputError, did_you_mean, located, quoted
+from mcp_router.common.validation import parse
 from mcp_router.files.reader import label, read_lines
+from mcp_router.quality.evaluation import Case
 
 
 def read_cases(path: Path, catalog: Catalog) -> list[Case]:

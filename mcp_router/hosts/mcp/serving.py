@@ -7,8 +7,8 @@ from typing import Any
 from mcp.server import NotificationOptions, Server
 from mcp.server.stdio import stdio_server
 
-from mcp_router.hosts.http import Endpoint, serve_http
-from mcp_router.hosts.pipes import Pipes, are_pipes
+from mcp_router.hosts.mcp.http import Endpoint, serve_http
+from mcp_router.hosts.mcp.pipes import Pipes, are_pipes
 
 
 async def serve(server: Server[Any], endpoint: Endpoint | None, *, tools_change: bool) -> None:

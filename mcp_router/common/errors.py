@@ -1,4 +1,4 @@
-"""The one error that bad input raises, and the wording of its messages."""
+"""The errors that users meet, and the wording of their messages."""
 
 import reprlib
 from collections.abc import Collection, Iterable, Iterator
@@ -39,3 +39,20 @@ def located(place: object) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{place}: {error}") from None
+
+
+class MissingExtraError(ImportError):
+    """A part of the package was used without the extra that it needs."""
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    try:
+        yield
+    except MissingExtraError:
+        raise
+    except ImportError as error:
+        raise MissingExtraError(
+            f"this needs the [{extra}] extra ({error.name} is missing or too old). "
+            f'In a checkout of MCP Router, run: pip install ".[{extra}]"'
+        ) from None

@@ -10,18 +10,18 @@ from typing import Any, Self
 import httpx2
 from mcp import types
 
-from mcp_router.core.errors import InputError, unknown_name
-from mcp_router.core.fields import parse
+from mcp_router.common.errors import InputError, unknown_name
+from mcp_router.common.validation import parse
 from mcp_router.files.reader import read_document
-from mcp_router.router.connection import State
-from mcp_router.router.options import (
+from mcp_router.router.client.connection import State
+from mcp_router.router.client.pool import Pool
+from mcp_router.router.config.options import (
     DEFAULT_CALL_TIMEOUT,
     DEFAULT_START_TIMEOUT,
     Timeouts,
     read_options,
 )
-from mcp_router.router.pool import Pool
-from mcp_router.router.server_list import read_server_list, read_servers
+from mcp_router.router.config.server_list import read_server_list, read_servers
 
 
 @dataclass(frozen=True)
@@ -91,3 +91,8 @@ class MultiSessionClient:
 
     async def __aexit__(self, *_: object) -> None:
         await self._pool.stop()
+
+
+def pool_of(client: MultiSessionClient) -> Pool:
+    """The client's connections, for the rest of this package. They are no part of its API."""
+    return client._pool

@@ -11,9 +11,9 @@ from jsonschema.exceptions import best_match
 from jsonschema.validators import validator_for
 from referencing import Registry
 
-from mcp_router.core.errors import InputError, quoted, unknown_name
-from mcp_router.core.limits import check_depth
-from mcp_router.core.text import shortened
+from mcp_router.common.errors import InputError, quoted, unknown_name
+from mcp_router.common.limits import check_depth
+from mcp_router.common.text import shortened
 
 _MOST_FAULTS = 5
 

@@ -7,8 +7,8 @@ from typing import Any, Literal
 from pydantic import Field, model_validator
 from pydantic.alias_generators import to_snake
 
-from mcp_router.core.errors import located
-from mcp_router.core.fields import Ceiling, Names, Seconds, Written, parse
+from mcp_router.common.errors import located
+from mcp_router.common.validation import Ceiling, Names, Seconds, Written, parse
 from mcp_router.files.config import section_of
 
 SECTION = "tool-router"

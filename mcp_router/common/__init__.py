@@ -1,0 +1,1 @@
+"""Errors, validation, limits and escaping: pure, and not about tools."""

@@ -1,0 +1,1 @@
+"""Words, their stems and their relatives. Nothing here knows of a catalog."""

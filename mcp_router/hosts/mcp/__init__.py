@@ -1,0 +1,1 @@
+"""The cell and the gateway as MCP servers. Needs the `[mcp]` extra."""

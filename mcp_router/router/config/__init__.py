@@ -1,0 +1,1 @@
+"""Server lists in their clients' dialects, and the router's options."""
