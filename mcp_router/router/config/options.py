@@ -50,6 +50,11 @@ class Routing(Written):
 class Options(Routing, Timeouts):
     """The whole section."""
 
+    pinned: Names = ()
+    read_only_executor: bool = False
+    check_arguments: bool = True
+    lazy: bool = False
+
 
 def read_options(document: Any, file: Path) -> Options:
     values = section_of(document, file, SECTION).values
