@@ -1,6 +1,5 @@
 """The commands and their flags. Values stay text here: the models validate them."""
 
-import os
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable
 from os.path import expanduser
@@ -8,22 +7,27 @@ from pathlib import Path
 from typing import Any
 
 from mcp_router.cell import manifest
+from mcp_router.files.config import CONFIG_VARIABLE, default_config
 
-CONFIG_VARIABLE = "MCP_ROUTER_CONFIG"
 TOKEN_VARIABLE = "MCP_ROUTER_TOKEN"
 
 
 def build_parser() -> ArgumentParser:
+    """The parser of the whole command line."""
     parser = ArgumentParser(prog="mcp-router", description=manifest.DESCRIPTION, allow_abbrev=False)
     parser.add_argument("--version", action="version", version=f"%(prog)s {manifest.VERSION}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, summary, *flag_groups in (
+        ("setup", "put your assistants' servers behind the gateway", _setup, _start_timeout),
         ("select", "select tools for a query", _catalog, _config, _select),
-        ("shell", "type to the cell in the built-in host", _config),
+        ("shell", "type to the cell in the built-in host", _catalog, _config),
         ("serve", "serve the cell as an MCP server", _config, _http),
         ("eval", "score a catalog on labelled queries", _catalog, _config, _eval),
-        ("gateway", "serve many MCP servers as one", _servers, _gateway, _http),
-        ("snapshot", "save each server's tools as a catalog", _servers, _snapshot),
+        ("check", "find what makes a catalog's tools hard to select", _catalog, _config, _check),
+        ("gateway", "serve many MCP servers as one", _servers, _start_timeout, _gateway, _http),
+        ("snapshot", "save each server's tools as a catalog", _servers, _start_timeout, _snapshot),
+        ("login", "log in to a server that uses OAuth", _server, _servers, _login),
+        ("logout", "forget a server's login", _server, _servers),
         ("help", "print the manual"),
     ):
         command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
@@ -41,13 +45,13 @@ def _path(text: str) -> Path:
     return Path(expanduser(text))
 
 
-def _config(command: ArgumentParser) -> None:
+def _config(command: ArgumentParser, holds: str = 'JSONC with an "mcp-router" section') -> None:
     command.add_argument(
         "--config",
         type=_path,
-        default=os.environ.get(CONFIG_VARIABLE) or None,
+        default=default_config(),
         metavar="FILE",
-        help=f'JSONC with an "mcp-router" section (default: ${CONFIG_VARIABLE})',
+        help=f"{holds} (default: ${CONFIG_VARIABLE}, or else the file that setup wrote)",
     )
 
 
@@ -75,11 +79,22 @@ def _select(command: ArgumentParser) -> None:
     add("--omit-rejected", action="store_true", default=None, help="leave out the rejections")
     add("--extra-stopwords", action="append", metavar="A,B", help="query words to ignore")
     add("--aliases", action="append", metavar="WORD=A,B", help="like words; can be repeated")
+    add("--pinned", action="append", metavar="A,B", help="tools to keep whatever the query")
+    add("--detail", metavar="NAME", help="how much of each kept tool to hand over")
+    add("--why", metavar="ID", help="explain how this tool was ranked")
+    add("--menu", action="store_true", help="print what the gateway's search would show a model")
 
 
 def _eval(command: ArgumentParser) -> None:
     add = command.add_argument
     add("--queries", type=_path, required=True, metavar="FILE", help="JSON Lines: query, relevant")
+    add("--json", action="store_true", help="print the figures and the misses as JSON")
+
+
+def _check(command: ArgumentParser) -> None:
+    add = command.add_argument
+    add("--json", action="store_true", help="print the findings as JSON")
+    add("--template", type=_path, metavar="FILE", help="write the tools that lack examples here")
 
 
 def _http(command: ArgumentParser) -> None:
@@ -93,9 +108,11 @@ def _http(command: ArgumentParser) -> None:
 
 
 def _servers(command: ArgumentParser) -> None:
-    add = command.add_argument
-    add("--config", type=_path, required=True, metavar="FILE", help="your MCP server list")
-    add("--start-timeout", metavar="SECONDS", help="how long a server may take to start")
+    _config(command, holds="your MCP server list")
+
+
+def _start_timeout(command: ArgumentParser) -> None:
+    command.add_argument("--start-timeout", metavar="SECONDS", help="how long a start may take")
 
 
 def _gateway(command: ArgumentParser) -> None:
@@ -107,7 +124,28 @@ def _gateway(command: ArgumentParser) -> None:
     add("--active-groups", action="append", metavar="A,B", help="the groups that can be used")
     add("--exclude-tools", action="append", metavar="A,B", help="names or patterns to hide")
     add("--compact-schemas", action="store_true", default=None, help="list tools without schemas")
+    add("--verbose", action="store_true", help="log a line for each search and call")
 
 
 def _snapshot(command: ArgumentParser) -> None:
     command.add_argument("--out", type=_path, required=True, metavar="DIR", help="where to save")
+
+
+def _server(command: ArgumentParser) -> None:
+    command.add_argument("server", metavar="SERVER", help="its name in the server list")
+
+
+def _login(command: ArgumentParser) -> None:
+    command.add_argument("--no-browser", action="store_true", help="only print the URL to open")
+
+
+def _setup(command: ArgumentParser) -> None:
+    command.add_argument(
+        "lists",
+        nargs="*",
+        metavar="ASSISTANT|FILE",
+        help="an assistant's name, or a server list (default: every assistant found)",
+    )
+    add = command.add_mutually_exclusive_group().add_argument
+    add("--apply", action="store_true", help="replace the assistant's servers with the gateway")
+    add("--undo", action="store_true", help="put the assistant's servers back")

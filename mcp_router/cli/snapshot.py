@@ -6,6 +6,7 @@ from argparse import Namespace
 
 from mcp_router.cli.live import log_to_stderr, run_to_the_end
 from mcp_router.cli.parser import given
+from mcp_router.cli.settings import server_list_from
 from mcp_router.common.text import inert
 from mcp_router.core.profile import profiles
 from mcp_router.files.snapshots import save_snapshot
@@ -19,7 +20,9 @@ _SOME_FAILED = 1
 
 def run(args: Namespace) -> int:
     log_to_stderr(logging.WARNING)
-    client = MultiSessionClient.from_config(args.config, **given(args, Timeouts.model_fields))
+    client = MultiSessionClient.from_config(
+        server_list_from(args), **given(args, Timeouts.model_fields)
+    )
     make_folder(args.out)
     servers = run_to_the_end(_list_all(client), clean_up=pool_of(client).stop)
     width = max(len(inert(name)) for name in ["server", *servers])

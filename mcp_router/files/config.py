@@ -1,10 +1,14 @@
-"""One section of a config file that other programs may share."""
+"""Finding the config file, and one section of it. Other programs may share the file."""
 
+import os
 import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from mcp_router.common.errors import InputError, quoted
+from mcp_router.files.storage import config_folder
+
+CONFIG_VARIABLE = "MCP_ROUTER_CONFIG"
 
 
 class Section(NamedTuple):
@@ -14,7 +18,20 @@ class Section(NamedTuple):
     file: Path | None = None
 
 
+def own_config() -> Path:
+    """Where `mcp-router setup` writes its config. The file may not exist."""
+    return config_folder() / "config.json"
+
+
+def default_config() -> Path | None:
+    """The config to use when none is named: the variable's, or else ours if there is one."""
+    if named := os.environ.get(CONFIG_VARIABLE):
+        return Path(os.path.expanduser(named))
+    return own_config() if os.path.exists(own_config()) else None
+
+
 def section_of(document: Any, file: Path, name: str) -> Section:
+    """The section called `name`, which may be absent. A misspelling of it is an `InputError`."""
     if not isinstance(document, dict):
         raise InputError(f'{file}: should be an object, such as {{"{name}": {{...}}}}')
     if name not in document:
