@@ -120,10 +120,25 @@ def _gateway(command: ArgumentParser) -> None:
     add("--call-timeout", metavar="SECONDS", help="how long a call may take")
     add("--strategy", metavar="NAME", help="search (the default), all or groups")
     add("--max-tools", metavar="N", help="the most tools in a search result, or exposed by groups")
-    add("--budget-tokens", metavar="N", help="what the schemas in a search result may cost")
+    add("--budget-tokens", metavar="N", help="what a search result may cost")
     add("--active-groups", action="append", metavar="A,B", help="the groups that can be used")
     add("--exclude-tools", action="append", metavar="A,B", help="names or patterns to hide")
     add("--compact-schemas", action="store_true", default=None, help="list tools without schemas")
+    add("--pinned", action="append", metavar="A,B", help="tools to list as themselves")
+    add("--lazy", action="store_true", default=None, help="start a server on its first call")
+    add(
+        "--read-only-executor",
+        action="store_true",
+        default=None,
+        help="add a meta-tool that runs only read-only tools",
+    )
+    add(
+        "--no-check-arguments",
+        dest="check_arguments",
+        action="store_false",
+        default=None,
+        help="leave the checking of arguments to the servers",
+    )
     add("--verbose", action="store_true", help="log a line for each search and call")
 
 
