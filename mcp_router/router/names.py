@@ -1,7 +1,9 @@
-"""The one name under which a server's tool is exposed."""
+"""The name under which a server's tool is exposed, and the patterns that pick it out."""
 
 import hashlib
 import re
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
 
 # Model APIs take 63 characters, and clients put a prefix of their own in front.
 _LONGEST = 50
@@ -22,3 +24,17 @@ def exposed_name(server: str, tool: str) -> str:
     readable = _ILLEGAL.sub("_", f"{server[:_LONGEST_SERVER_PART]}__{tool[:_LONGEST]}")
     readable = readable if readable[0].isalpha() else f"_{readable}"
     return f"{readable[: _LONGEST - len(digest) - 1]}_{digest}"
+
+
+def spellings(server: str, tool: str) -> tuple[str, ...]:
+    """Every name that a person or a model may use for a server's tool."""
+    return exposed_name(server, tool), f"{server}/{tool}", f"{server}__{tool}", tool
+
+
+def matches(server: str, tool: str, patterns: Iterable[str]) -> bool:
+    """Whether any name or glob pattern fits any spelling of the tool, whatever the case."""
+    return any(
+        spelling.lower() == pattern.lower() or fnmatchcase(spelling.lower(), pattern.lower())
+        for pattern in patterns
+        for spelling in spellings(server, tool)
+    )

@@ -1,0 +1,259 @@
+"""A tool as one line that a model can call from.
+
+The notation is TypeScript's, which models read well, and `...` marks whatever is left out. The
+parameters are written at each level of detail in turn, richest first, until they fit. If none
+does, optional parameters are counted instead of named. A required one is always named.
+"""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from mcp_router.common.text import inert, shortened, to_json
+
+Schema = Mapping[str, Any]
+
+PARAMETERS_WIDTH = 700
+"""What the parameters may take, unless the names of the required ones alone take more."""
+SUMMARY_WIDTH = 120
+
+_NOTE_WIDTH = 60
+_LITERAL_WIDTH = 60
+_MOST_CHOICES = 20
+_MOST_NODES = 400  # shared references can make a small schema a vast tree
+_LONGEST_PATH = 10
+_LEFT_OUT = "..."
+_TYPES = ("string", "integer", "number", "boolean", "null", "array", "object")
+
+_PLAIN_NAME = re.compile(r"[\w$@][\w$@./-]*")
+_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)\s|(?<=。)|\n\s*(?=[^a-z\s])")
+_EXAMPLE = re.compile(
+    r"""\b(?:e\.g\.|examples?:|for example|such as)[,: ]*('[^']+'|"[^"]+"|`[^`]+`)""", re.IGNORECASE
+)
+_FORM = re.compile(
+    r"\b(?:\w+-separated|JSON(?: (?:array|object))?|ISO.?8601|base64|YYYY[\w:/-]*"
+    r"|(?:in|as) Markdown|(?:milli)?seconds|[01]-based|absolute path)\b|\w+(?:\|\w+)+",
+    re.IGNORECASE,
+)
+
+
+class _Detail(NamedTuple):
+    depth: int
+    """How many levels of nested objects show their members."""
+    notes: bool
+
+
+_DETAILS = (_Detail(2, True), _Detail(1, True), _Detail(1, False), _Detail(0, False))
+
+
+def signature(name: str, description: str, schema: Schema | None) -> str:
+    """Write a tool as one line, which nothing in the tool's text can break or end.
+
+    Args:
+        name: The tool's name. It may be empty, where the line stands beside the name.
+        description: Its description, of which the first sentence is kept.
+        schema: The JSON Schema of its arguments, however odd, or None if it is not known.
+
+    Returns:
+        The name, the parameters in brackets, and the sentence.
+
+    >>> labels = {"type": "array", "items": {"type": "string"}}
+    >>> schema = {"properties": {"title": {"type": "string"}, "labels": labels}}
+    >>> signature("create_issue", "Create an issue.", schema | {"required": ["title"]})
+    'create_issue(title: string, labels?: string[]) Create an issue.'
+    """
+    parameters = _LEFT_OUT if schema is None else _parameters(schema)
+    return f"{name and _name(name)}({parameters}) {summary(description)}".rstrip()
+
+
+def summary(description: str, width: int = SUMMARY_WIDTH) -> str:
+    """The first sentence of a description, as one inert line of at most `width` characters.
+
+    >>> summary("Read a file. It must exist.")
+    'Read a file...'
+    """
+    first, *rest = _SENTENCE_END.split(description.strip()[: 4 * width], maxsplit=1)
+    line = inert(" ".join(first.split()))
+    return shortened(line.rstrip(".") + _LEFT_OUT if any(rest) else line, width)
+
+
+def _parameters(schema: Schema) -> str:
+    properties, required = _members_of_root(schema)
+    for detail in _DETAILS:
+        writer = _Writer(schema, detail)
+        written = list(writer.members(properties, required, detail.depth, ()))
+        if len(text := ", ".join(written)) <= PARAMETERS_WIDTH:
+            return text
+    kept, optional = written[: len(required)], written[len(required) :]
+    room = PARAMETERS_WIDTH - len(f", {_LEFT_OUT}{len(optional)} more")
+    if len(", ".join(kept)) > room:
+        kept = [_name(name) for name in required]
+    room -= len(", ".join(kept))
+    for shown, member in enumerate(optional):
+        if (room := room - len(f", {member}")) < 0:
+            return ", ".join([*kept, f"{_LEFT_OUT}{len(optional) - shown} more"])
+        kept.append(member)
+    return ", ".join(kept)
+
+
+def _members_of_root(root: Schema) -> tuple[dict[str, Any], list[str]]:
+    """Where the root offers alternatives, a parameter is required if they all require it."""
+    whole = _merged(root, root)
+    branches = [_merged(branch, root) for branch in _branches(whole)[:_MOST_NODES]]
+    properties, required = whole["properties"], whole["required"]
+    for branch in branches:
+        for name, member in branch["properties"].items():
+            properties.setdefault(name, member)
+    if branches:
+        required += sorted(set.intersection(*(set(branch["required"]) for branch in branches)))
+    return properties, list(dict.fromkeys(required))
+
+
+class _Writer:
+    """Writes the parts of one schema at one level of detail."""
+
+    def __init__(self, root: Schema, detail: _Detail) -> None:
+        self._root = root
+        self._detail = detail
+        self._nodes_left = _MOST_NODES
+
+    def members(
+        self, properties: Schema, required: list[str], depth: int, path: tuple[int, ...]
+    ) -> Iterator[str]:
+        """An object's members, the required ones first. `path` holds the schemas around them."""
+        needed = dict.fromkeys(required)
+        for name in needed | dict.fromkeys(properties):
+            schema = self._visit(properties.get(name), path)
+            types = self._types(schema, depth, (*path, id(properties.get(name))))
+            if name not in needed and len(types) > 1:  # leaving it out says as much as null
+                types = [each for each in types if each != "null"]
+            text = f"{_name(name)}{'' if name in needed else '?'}: {'|'.join(types)}"
+            if schema and schema.get("default") is not None:
+                text += f" = {_literal(schema['default'])}"
+            if schema and self._detail.notes and (note := _note(name, schema, name in needed)):
+                text += f" /* {shortened(inert(note), _NOTE_WIDTH).replace('*/', '* /')} */"
+            yield text
+
+    def _visit(self, schema: object, path: tuple[int, ...]) -> Schema | None:
+        """The schema with its references followed, or None where the walk must stop."""
+        self._nodes_left -= 1
+        if self._nodes_left < 0 or len(path) > _LONGEST_PATH or (schema and id(schema) in path):
+            return None
+        return _merged(schema, self._root)
+
+    def _types(self, schema: Schema | None, depth: int, path: tuple[int, ...]) -> list[str]:
+        """The alternatives that a value may be."""
+        if schema is None:
+            return [_LEFT_OUT]
+        values = [schema["const"]] if "const" in schema else _list(schema.get("enum"))
+        if values:
+            found = [_literal(value) for value in values[: _MOST_CHOICES + 1]]
+        elif (branches := _branches(schema)) and not schema["properties"]:
+            shared = {"type": schema.get("type")}
+            found = []
+            for branch in branches[:_MOST_CHOICES]:
+                visited = self._visit(branch, path)
+                found += self._types(visited and {**shared, **visited}, depth, (*path, id(branch)))
+            found += [_LEFT_OUT] * (len(branches) > _MOST_CHOICES)
+        else:
+            found = [self._type(kind, schema, depth, path) for kind in _kinds(schema)]
+        found = list(dict.fromkeys(found)) or [_LEFT_OUT if "$ref" in schema else "any"]
+        return found if len(found) <= _MOST_CHOICES else [*found[:_MOST_CHOICES], _LEFT_OUT]
+
+    def _type(self, kind: str, schema: Schema, depth: int, path: tuple[int, ...]) -> str:
+        if kind == "array":
+            items = schema.get("items")
+            if "prefixItems" in schema or isinstance(items, list):  # a tuple
+                return f"[{_LEFT_OUT}]"
+            types = self._types(self._visit(items, path), depth, (*path, id(items)))
+            return f"{types[0]}[]" if len(types) == 1 else f"({'|'.join(types)})[]"
+        if kind != "object" or not (schema["properties"] or schema["required"]):
+            return kind
+        if not depth:
+            return f"{{{_LEFT_OUT}}}"
+        members = self.members(schema["properties"], schema["required"], depth - 1, path)
+        return f"{{{', '.join(members)}}}"
+
+
+def _merged(schema: object, root: Schema) -> dict[str, Any]:
+    """One schema that says what its `$ref` and `allOf` say, with `properties` and `required`."""
+    keywords: dict[str, Any] = {}
+    properties: dict[str, Any] = {}
+    required: list[str] = []
+    parts, seen = [schema], set()
+    for part in parts:  # it grows as references are followed
+        if not isinstance(part, Mapping) or id(part) in seen:
+            continue
+        seen.add(id(part))
+        target = _target(part.get("$ref"), root)
+        parts += [target, *_list(part.get("allOf"))]
+        for key, value in part.items():
+            if key != "$ref" or target is None:
+                keywords.setdefault(key, value)
+        if isinstance(part.get("properties"), Mapping):
+            for name, member in part["properties"].items():
+                properties.setdefault(str(name), member)
+        required += [name for name in _list(part.get("required")) if isinstance(name, str)]
+    return keywords | {"properties": properties, "required": required}
+
+
+def _target(reference: object, root: Schema) -> object:
+    """What a JSON Pointer into the schema names. Nothing is ever fetched."""
+    if not isinstance(reference, str) or reference.partition("/")[0] != "#":
+        return None
+    found: Any = root
+    pointer = re.sub("%([2-7][0-9A-Fa-f])", lambda escape: chr(int(escape[1], 16)), reference)
+    try:
+        for token in pointer.split("/")[1:]:
+            key = token.replace("~1", "/").replace("~0", "~")
+            found = found[int(key) if isinstance(found, list) else key]
+    except (LookupError, TypeError, ValueError):
+        return None
+    return found
+
+
+def _branches(schema: Schema) -> list[Any]:
+    return _list(schema.get("anyOf")) or _list(schema.get("oneOf"))
+
+
+def _kinds(schema: Schema) -> list[str]:
+    declared = _list(schema.get("type")) or [schema.get("type")]
+    if kinds := [kind for kind in _TYPES if kind in declared]:
+        return kinds
+    return ["object"] if schema["properties"] else ["array"] if "items" in schema else []
+
+
+def _note(name: str, schema: Schema, is_required: bool) -> str:
+    """What a name and a type leave unsaid: the form of the value, or else what it means."""
+    if "enum" in schema or "const" in schema or schema.get("type") == "boolean":
+        return ""
+    description = schema.get("description")
+    description = description[:1_000] if isinstance(description, str) else ""
+    if example := _EXAMPLE.search(description):
+        return f"e.g. {example[1]}"
+    if isinstance(schema.get("format"), str):
+        return str(schema["format"])
+    sentence = summary(description).rstrip(".")
+    if form := _FORM.search(description):
+        return form[0]
+    stems = [word[:4].lower() for word in re.findall("[A-Za-z][a-z]+", name[:100])]
+    is_self_evident = any(stem in sentence.lower() for stem in stems)
+    needs_words = "format" in sentence.lower().split() or (is_required and not is_self_evident)
+    return sentence if needs_words else ""
+
+
+def _name(name: str) -> str:
+    return name if _PLAIN_NAME.fullmatch(name) else to_json(name)
+
+
+def _literal(value: object) -> str:
+    """A value as JSON. One that is long is left out whole: a part would pass for the value."""
+    try:
+        text = to_json(value)
+    except (TypeError, ValueError):  # a schema built in Python may hold any object
+        return _LEFT_OUT
+    return text if len(text) <= _LITERAL_WIDTH else _LEFT_OUT
+
+
+def _list(value: object) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else []
