@@ -1,46 +1,103 @@
 """Checking a model's arguments against a tool's JSON Schema."""
 
 import json
-from collections.abc import Mapping
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import islice
 from typing import Any
 
 from jsonschema import Draft202012Validator, SchemaError, ValidationError
-from jsonschema.exceptions import best_match
-from jsonschema.validators import validator_for
-from referencing import Registry
+from jsonschema.exceptions import UnknownType, best_match
 
 from mcp_router.common.errors import InputError, quoted, unknown_name
 from mcp_router.common.limits import check_depth
+from mcp_router.common.references import target
 from mcp_router.common.text import shortened
 
 _MOST_FAULTS = 5
+_MOST_STEPS = 2_000
+_ON_THE_VALUE = (
+    *("type", "enum", "const", "required"),
+    *("minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems"),
+)
+
+_Place = tuple[str | int, ...]
 
 
-def _check(arguments: Mapping[str, Any], schema: Mapping[str, Any]) -> None:
-    """Raise an `InputError` that names each member at fault."""
-    # An empty registry resolves a `$ref` inside the schema, and never fetches one.
-    validator = validator_for(schema, Draft202012Validator)(schema, registry=Registry())
-    if faults := list(islice(validator.iter_errors(arguments), _MOST_FAULTS)):
-        raise InputError("; ".join(_describe(best_match([fault])) for fault in faults))
-
-
-def check_foreign_arguments(arguments: dict[str, Any], schema: Mapping[str, Any]) -> None:
-    """Check arguments for a server's tool. If its schema cannot be applied, the server decides."""
+def check_json(arguments: dict[str, Any]) -> None:
+    """Raise an `InputError` unless the arguments can be sent as JSON."""
     check_depth(arguments)
     try:
         json.dumps(arguments, ensure_ascii=False, allow_nan=False).encode()
     except (TypeError, ValueError) as error:
         raise InputError(f"the arguments should be JSON values: {error}") from None
+
+
+def check_foreign_arguments(arguments: dict[str, Any], schema: Mapping[str, Any]) -> None:
+    """Raise an `InputError` for what is certainly wrong in the arguments of a server's tool.
+
+    A whole validation would refuse calls that the server takes (`multipleOf` on floats, OpenAPI's
+    `nullable`), and a server's `pattern`, `anyOf` or `uniqueItems` could make it run for ever. So
+    each value is held only to the keywords that judge it alone, for a bounded number of steps.
+    The server decides the rest.
+    """
+    _refuse(_certain_faults(arguments, schema))
+
+
+def _certain_faults(arguments: object, root: Mapping[str, Any]) -> Iterator[ValidationError]:
+    pending: deque[tuple[_Place, Any, Any]] = deque([((), arguments, root)])
+    steps = _MOST_STEPS
+    while pending and (steps := steps - 1) > 0:
+        place, value, schema = pending.popleft()
+        # Whether null passes is said in too many ways, and under an `$id` references change.
+        if value is None or not isinstance(schema, Mapping) or (place and "$id" in schema):
+            continue
+        if "$ref" in schema:  # older drafts ignore what stands beside it
+            pending.append((place, value, target(schema["$ref"], root)))
+            continue
+        steps -= sum(len(each) for each in schema.values() if isinstance(each, list | dict))
+        if steps > 0:
+            yield from _faults_of(value, schema, place)
+            inner = islice(_parts(value, schema), max(0, steps - len(pending)))
+            pending += (((*place, key), part, rules) for key, part, rules in inner)
+
+
+def _faults_of(value: object, schema: Mapping[str, Any], place: _Place) -> list[ValidationError]:
+    rules = {keyword: schema[keyword] for keyword in _ON_THE_VALUE if keyword in schema}
+    members = _members(schema)
+    if schema.get("additionalProperties") is False and "patternProperties" not in schema:
+        rules |= {"properties": dict.fromkeys(members, True), "additionalProperties": False}
+    if isinstance(rules.get("required"), list):  # zod lists a member with a default as required
+        filled = [n for n, m in members.items() if isinstance(m, Mapping) and "default" in m]
+        rules["required"] = [name for name in rules["required"] if name not in filled]
     try:
-        _check(arguments, schema)
-    except InputError:
-        with suppress(SchemaError):
-            validator_for(schema, Draft202012Validator).check_schema(dict(schema))
-            raise
-    except Exception:  # a remote or endless `$ref`, a pattern that only JavaScript reads...
-        return
+        faults = list(islice(Draft202012Validator(rules).iter_errors(value), _MOST_FAULTS))
+        if faults:
+            Draft202012Validator.check_schema(rules)
+    except (SchemaError, UnknownType, TypeError):  # the fault is the schema's
+        return []
+    for fault in faults:
+        fault.path.extend(place)
+    return faults
+
+
+def _parts(value: object, schema: Mapping[str, Any]) -> Iterator[tuple[str | int, Any, Any]]:
+    """Each member or item of a value, with its key and its schema."""
+    if isinstance(value, dict):
+        yield from ((key, value[key], sub) for key, sub in _members(schema).items() if key in value)
+    elif isinstance(value, list) and "prefixItems" not in schema:
+        yield from ((index, item, schema.get("items")) for index, item in enumerate(value))
+
+
+def _members(schema: Mapping[str, Any]) -> Mapping[str, Any]:
+    members = schema.get("properties")
+    return members if isinstance(members, Mapping) else {}
+
+
+def _refuse(faults: Iterable[ValidationError]) -> None:
+    if first := list(islice(faults, _MOST_FAULTS)):
+        raise InputError("; ".join(_describe(best_match([fault])) for fault in first))
 
 
 def read_arguments(arguments: object, schema: Mapping[str, Any]) -> dict[str, Any]:
@@ -55,7 +112,7 @@ def read_arguments(arguments: object, schema: Mapping[str, Any]) -> dict[str, An
         if value is not None or name not in members
     }
     check_depth(tidy)
-    _check(tidy, schema)
+    _refuse(Draft202012Validator(schema).iter_errors(tidy))
     return tidy
 
 
@@ -80,7 +137,7 @@ def _as_type(value: object, wanted: str) -> object:
 def _describe(fault: ValidationError) -> str:
     place = ".".join(map(str, fault.absolute_path))
     schema: Any = fault.schema
-    if fault.validator == "additionalProperties" and "patternProperties" not in schema:
+    if fault.validator == "additionalProperties":
         known = schema.get("properties", {})
         given: Any = fault.instance
         message = unknown_name(next(name for name in given if name not in known), known)

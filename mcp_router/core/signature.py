@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+from mcp_router.common.references import target
 from mcp_router.common.text import inert, shortened, to_json
 
 Schema = Mapping[str, Any]
@@ -185,31 +186,16 @@ def _merged(schema: object, root: Schema) -> dict[str, Any]:
         if not isinstance(part, Mapping) or id(part) in seen:
             continue
         seen.add(id(part))
-        target = _target(part.get("$ref"), root)
-        parts += [target, *_list(part.get("allOf"))]
+        referred = target(part.get("$ref"), root)
+        parts += [referred, *_list(part.get("allOf"))]
         for key, value in part.items():
-            if key != "$ref" or target is None:
+            if key != "$ref" or referred is None:
                 keywords.setdefault(key, value)
         if isinstance(part.get("properties"), Mapping):
             for name, member in part["properties"].items():
                 properties.setdefault(str(name), member)
         required += [name for name in _list(part.get("required")) if isinstance(name, str)]
     return keywords | {"properties": properties, "required": required}
-
-
-def _target(reference: object, root: Schema) -> object:
-    """What a JSON Pointer into the schema names. Nothing is ever fetched."""
-    if not isinstance(reference, str) or reference.partition("/")[0] != "#":
-        return None
-    found: Any = root
-    pointer = re.sub("%([2-7][0-9A-Fa-f])", lambda escape: chr(int(escape[1], 16)), reference)
-    try:
-        for token in pointer.split("/")[1:]:
-            key = token.replace("~1", "/").replace("~0", "~")
-            found = found[int(key) if isinstance(found, list) else key]
-    except (LookupError, TypeError, ValueError):
-        return None
-    return found
 
 
 def _branches(schema: Schema) -> list[Any]:

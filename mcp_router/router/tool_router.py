@@ -8,7 +8,7 @@ from typing import Any
 from mcp import types
 from mcp.shared.dispatcher import ProgressFnT
 
-from mcp_router.common.arguments import as_object, check_foreign_arguments
+from mcp_router.common.arguments import as_object, check_foreign_arguments, check_json
 from mcp_router.common.errors import InputError, located, unknown_name
 from mcp_router.common.text import shortened, to_json
 from mcp_router.common.validation import parse
@@ -167,6 +167,7 @@ class ToolRouter:
     ) -> types.CallToolResult:
         try:
             members = as_object(arguments)
+            check_json(members)
             check_foreign_arguments(members, entry.tool.input_schema)
         except InputError as error:
             schema = to_json(trimmed(entry.tool.input_schema))
