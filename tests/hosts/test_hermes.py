@@ -77,6 +77,60 @@ def test_a_toolset_that_hermes_turns_off_is_not_chosen_from(hermes):
     assert "read_file" not in [tool["id"] for tool in answer["selected"] + answer["rejected"]]
 
 
+PLATFORMS = """
+from concurrent.futures import ThreadPoolExecutor
+from hermes_cli.tools_config import _get_platform_tools
+from tools.thread_context import propagate_context_to_thread
+
+def in_thread(work, *args):
+    with ThreadPoolExecutor() as pool:
+        return pool.submit(work, *args).result()
+
+def considered():
+    answer = call("mcp_select", query="read_file", max_tools=1000, budget_tokens=10**6,
+                  min_relevance=0)
+    return sorted(tool["id"] for tool in answer["selected"] + answer["rejected"])
+
+def turn(platform, session="s", others=()):
+    plugins.invoke_hook("pre_llm_call", platform=platform, session_id=session)
+    for other in others:
+        in_thread(turn, other)
+    return in_thread(propagate_context_to_thread(considered))
+
+def delegated(platform):
+    turn(platform)
+    plugins.invoke_hook("subagent_start", child_session_id="child")
+    return in_thread(turn, "subagent", "child")
+
+def given(platform):
+    from hermes_cli.config import load_config
+    toolsets = sorted(_get_platform_tools(load_config(), platform))
+    tools = model_tools.get_tool_definitions(toolsets, quiet_mode=True)
+    return sorted({tool["function"]["name"] for tool in tools} - {"mcp_select"})
+"""
+
+
+def test_each_platform_chooses_among_its_own_toolsets(hermes):
+    found = hermes(
+        """{
+            "given": [given("cli"), given("telegram"), given("slack")],
+            "considered": [considered(), turn("telegram", others=["cli"]), turn("slack")],
+            "tui": turn("tui"),
+            "subagent": delegated("telegram"),
+        }""",
+        setup=PLATFORMS,
+        platform_toolsets={"cli": ["file"], "telegram": ["terminal"]},
+    )
+    cli, telegram, slack = found["considered"]
+    assert found["considered"] == found["given"]
+    assert [{"read_file", "terminal"} & set(names) for names in (cli, telegram, slack)] == [
+        {"read_file"},
+        {"terminal"},
+        {"read_file", "terminal"},
+    ]
+    assert (found["tui"], found["subagent"]) == (cli, telegram)
+
+
 def test_a_refused_start_registers_nothing_and_hermes_says_why(hermes):
     offered, listed = hermes("[offered(), manager.list_plugins()]", {"min_relevance": 2})
     assert offered == [False] * 4
