@@ -94,8 +94,7 @@ def fields_of(definition: Any) -> Any:
     outer = _as_mapping(definition)
     if not isinstance(outer, Mapping):
         return definition
-    layers = [outer, *(outer[key] for key in _ENVELOPES if isinstance(outer.get(key), Mapping))]
-    fields = with_restrictions(layers)
+    fields = with_restrictions(_layers(outer))
     if (schema := _schema_of(fields)) is not None:
         fields["input_schema"] = schema
     if "id" in fields:
@@ -104,6 +103,14 @@ def fields_of(definition: Any) -> Any:
         fields["name"] = name
         fields["id"] = f"{fields['server']}/{name}" if fields.get("server") else name
     return fields
+
+
+def _layers(definition: Mapping[str, Any], depth: int = 3) -> Iterator[Mapping[str, Any]]:
+    """A definition and what its envelopes hold: at most a file's, a group's and a vendor's."""
+    yield definition
+    for key in _ENVELOPES:
+        if depth and key in definition and isinstance(definition[key], Mapping):
+            yield from _layers(definition[key], depth - 1)
 
 
 def _without(members: Mapping[str, Any], *keys: str) -> dict[str, Any]:

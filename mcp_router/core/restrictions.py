@@ -8,7 +8,7 @@ close to one is refused. A restriction that is written twice holds in its strict
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from difflib import get_close_matches
 from functools import lru_cache
 from typing import Any
@@ -43,7 +43,7 @@ _SEPARATOR = re.compile("[;|\r\n\t，；、]")
 _Written = list[tuple[str, Any]]  # each key as it was spelt, with its value
 
 
-def with_restrictions(layers: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+def with_restrictions(layers: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
     """Merge the layers of one definition, with each restriction under its proper key.
 
     Args:

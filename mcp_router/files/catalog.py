@@ -1,40 +1,53 @@
 """Catalogs from files and folders."""
 
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import islice, takewhile
 from os import PathLike
-from os.path import expanduser
+from os.path import abspath, expanduser
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from mcp_router.common.errors import InputError, located
 from mcp_router.common.limits import MAX_TOOLS, TOO_MANY_TOOLS
+from mcp_router.core.formats import definitions_in
 from mcp_router.core.profile import ToolProfile, profiles
-from mcp_router.files.reader import STDIN, label, read_document
+from mcp_router.core.restrictions import with_restrictions
+from mcp_router.files.reader import STDIN, YAML_SUFFIXES, label, read_documents
 
-_SUFFIXES = (".json", ".jsonc")
+_JSON_SUFFIXES = (".json", ".jsonc")
+_LINES_SUFFIXES = (".jsonl", ".ndjson")
+# Stems that say what a file is, and not whose.
+_COMMON_STEMS = ("tools", "catalog", "functions", "index", "manifest", "mcp", "server")
+
+
+class _Source(NamedTuple):
+    file: Path
+    definitions: list[Any]
+    tools: list[ToolProfile]
 
 
 def read_tools(paths: Iterable[str | PathLike[str]]) -> list[ToolProfile]:
-    tools: list[ToolProfile] = []
+    """The tools in catalog files, in their order.
+
+    Args:
+        paths: Files, folders of them, or `-` for standard input. A file's stem names its tools'
+            server, and folders tell apart the files that share a stem.
+
+    Raises:
+        InputError: A file cannot be read, or is no catalog, or there are too many tools.
+    """
+    sources, room = [], MAX_TOOLS
     for path in paths:
         for file in _files_of(Path(expanduser(path))):
-            document = read_document(file)
+            documents = read_documents(file)
             with located(label(file)):
-                listed = tool_list(document)
-                if len(tools) + len(listed) > MAX_TOOLS:
+                definitions = list(islice(_definitions(file, documents), room + 1))
+                if (room := room - len(definitions)) < 0:
                     raise InputError(TOO_MANY_TOOLS)
-                tools += profiles(listed if file == STDIN else _on_server(file.stem, listed))
-    return tools
-
-
-def tool_list(document: Any) -> list[Any]:
-    """The tools in a list, or in a `tools/list` result with or without its JSON-RPC envelope."""
-    for key in ("result", "tools"):
-        if isinstance(document, dict) and key in document:
-            document = document[key]
-    if not isinstance(document, list):
-        raise InputError('should be a list of tools, or a tools/list result: {"tools": [...]}')
-    return document
+                server = None if file == STDIN else file.stem
+                sources.append(_Source(file, definitions, _on_server(server, definitions)))
+    return list(_told_apart(sources))
 
 
 def _files_of(path: Path) -> list[Path]:
@@ -44,15 +57,92 @@ def _files_of(path: Path) -> list[Path]:
         visible = sorted(file for file in path.iterdir() if not file.name.startswith("."))
     except OSError as error:
         raise InputError(f"{path}: cannot be read: {error.strerror}") from None
-    if files := [file for file in visible if file.suffix.lower() in _SUFFIXES]:
-        return files
-    raise InputError(f"{path}: the folder has no .json or .jsonc file")
+    # Beside JSON catalogs, the other formats are more often labelled queries, logs or settings.
+    for suffixes in (_JSON_SUFFIXES, _LINES_SUFFIXES + YAML_SUFFIXES):
+        if files := [file for file in visible if file.suffix.lower() in suffixes]:
+            return files
+    raise InputError(f"{path}: the folder has no .json, .jsonc, .jsonl or .yaml file")
 
 
-def _on_server(server: str, tools: list[Any]) -> list[Any]:
-    return [
+def _definitions(file: Path, documents: list[Any]) -> Iterator[Any]:
+    by_line = len(documents) > 1 or file == STDIN or file.suffix.lower() in _LINES_SUFFIXES
+    for document in documents:
+        if by_line and _is_one_tool(document):
+            yield from definitions_in([document])
+        else:
+            yield from _listed(document)
+
+
+def _is_one_tool(line: Any) -> bool:
+    if not isinstance(line, dict):
+        return False
+    return line.get("type") == "namespace" or not line.keys() & {"jsonrpc", "result", "tools"}
+
+
+def _listed(document: Any) -> Iterator[Any]:
+    """The tools in a list, or in a `tools/list` result with or without its JSON-RPC envelope."""
+    beside = {}
+    for key in ("result", "tools", "functionDeclarations", "function_declarations"):
+        if isinstance(document, dict) and key in document:
+            beside, document = document, document[key]
+    if not isinstance(document, list):
+        raise InputError('should be a list of tools, or a tools/list result: {"tools": [...]}')
+    written = with_restrictions([beside])
+    shared = {key: written[key] for key in ("enabled", "permissions") if key in written}
+    for tool in definitions_in(document):
+        yield {**shared, "function": tool} if shared and isinstance(tool, dict) else tool
+
+
+def _on_server(server: str | None, definitions: list[Any]) -> list[ToolProfile]:
+    return profiles(
         {**tool, "server": server}
         if isinstance(tool, dict) and tool.get("server") is None
         else tool
-        for tool in tools
-    ]
+        for tool in definitions
+    )
+
+
+def _told_apart(sources: list[_Source]) -> Iterator[ToolProfile]:
+    """Make `wiki/tools.json` and `mail/tools.json` the servers `wiki` and `mail`.
+
+    Callers store ids, so these keep the stem unless a tool would be lost as a duplicate.
+    """
+    ids: dict[str, dict[Path, set[str]]] = defaultdict(lambda: defaultdict(set))
+    for file, _, tools in sources:
+        if file != STDIN:
+            ids[file.stem][_folder(file)].update(tool.id for tool in tools)
+    servers, clashing = {}, set()
+    for stem, by_folder in ids.items():
+        holders = Counter(tool_id for held in by_folder.values() for tool_id in held)
+        if any(count > 1 and tool_id.startswith(f"{stem}/") for tool_id, count in holders.items()):
+            clashing.add(stem)
+        for folder, name in _short_names(list(by_folder)).items():
+            is_enough = stem.lower() in _COMMON_STEMS and name not in ids
+            servers[folder, stem] = name if is_enough else f"{name}-{stem}"
+
+    for file, definitions, tools in sources:
+        if not (server := servers.get((_folder(file), file.stem))):
+            yield from tools
+            continue
+        pairs = list(zip(tools, _on_server(server, definitions), strict=True))
+        moved = {old.id: new.id for old, new in pairs} if file.stem in clashing else {}
+        for old, new in pairs:
+            fallback = old.fallback_id and moved.get(old.fallback_id, old.fallback_id)
+            yield new.model_copy(update={"id": moved.get(old.id, old.id), "fallback_id": fallback})
+
+
+def _folder(file: Path) -> Path:
+    return Path(abspath(file)).parent
+
+
+def _short_names(folders: list[Path]) -> dict[Path, str]:
+    """Each folder's name without the start and the end that all share, if anything is left."""
+    start = _shared_length(folder.parts for folder in folders)
+    rests = [folder.parts[start:] for folder in folders]
+    end = _shared_length(rest[::-1] for rest in rests)
+    names = ("-".join(rest[: len(rest) - end]) for rest in rests)
+    return {folder: name for folder, name in zip(folders, names, strict=True) if name}
+
+
+def _shared_length(paths: Iterable[tuple[str, ...]]) -> int:
+    return len(list(takewhile(lambda parts: len(set(parts)) == 1, zip(*paths, strict=False))))

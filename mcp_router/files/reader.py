@@ -1,20 +1,20 @@
 """The one reader of every file: catalogs, configs, server lists and labelled queries."""
 
 import json
+import re
 import sys
 import tomllib
-from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any
-
-import jsonc
 
 from mcp_router.common.errors import InputError, located, quoted
 from mcp_router.common.limits import MAX_FILE_BYTES, TOO_DEEP, check_depth
 
 STDIN = Path("-")
+YAML_SUFFIXES = (".yaml", ".yml")
 _TOO_LARGE = f"larger than the limit of {MAX_FILE_BYTES // 2**20} MiB"
 # What comes along when JSON is pasted from a web page, a chat or another language.
 _STRAYS = {
@@ -23,45 +23,76 @@ _STRAYS = {
     "#": "a # comment; use //",
     **dict.fromkeys("'‘’“”", 'a quotation mark other than "'),
 }
+_CONTENT_LINE = re.compile(r"^[^\S\n]*+(?!//)\S.*", re.MULTILINE)
+_YAML_START = re.compile(r"\s*(---|- |[\w-]+:\s)")
 
 
 def label(path: Path) -> str:
+    """What a message calls the file."""
     return "standard input" if path == STDIN else str(path)
 
 
 def read_document(path: Path) -> Any:
-    """The value in a JSON, JSONC or TOML file."""
+    """The value in a file: TOML or YAML if its suffix says so, and otherwise JSON with comments.
+
+    Raises:
+        InputError: It cannot be read. The message has the file, the place and the cause.
+    """
+    with located(label(path)):
+        return parse_document(_read_text(path), path.suffix)
+
+
+def read_documents(path: Path) -> list[Any]:
+    """The value in a file as `read_document` gives it, or each value if it is JSON Lines."""
     with located(label(path)):
         text = _read_text(path)
-        return _parse_toml(text) if path.suffix.lower() == ".toml" else parse_json(text)
+        try:
+            return [parse_document(text, path.suffix)]
+        except InputError:
+            if not _starts_with_a_record(text):
+                raise
+        return [value for _, value in _records(text)]
 
 
 def read_lines(path: Path) -> Iterator[tuple[str, Any]]:
-    """Each value of a JSON Lines file or a JSON list, after its place for use in messages."""
+    """Each value of a JSON Lines file or of one list, after its place for use in messages."""
     with located(label(path)):
         text = _read_text(path)
-        if text.lstrip().startswith("["):
-            for number, value in enumerate(parse_json(text), 1):
+        first = _CONTENT_LINE.search(text)
+        is_list = first and first[0].lstrip().startswith(("[", "/*"))
+        if is_list or path.suffix.lower() in YAML_SUFFIXES:
+            values = parse_document(text, path.suffix)
+            for number, value in enumerate(values if isinstance(values, list) else [values], 1):
                 yield f"{label(path)}: item {number}", value
-            return
-        for number, line in enumerate(text.split("\n"), 1):
-            if line.strip() and not line.lstrip().startswith("//"):
-                value = parse_json(line.rstrip().removesuffix(","), first_line=number)
+        else:
+            for number, value in _records(text):
                 yield f"{label(path)}: line {number}", value
 
 
+def parse_document(text: str, suffix: str) -> Any:
+    """The value of a file's text, in the format that `read_document` takes its suffix for.
+
+    >>> parse_document("lazy = true", ".toml")
+    {'lazy': True}
+    """
+    if suffix.lower() == ".toml":
+        return _parse_toml(text)
+    if suffix.lower() in YAML_SUFFIXES:
+        return _parse_yaml(text)
+    return parse_json(text)
+
+
 def parse_json(text: str, first_line: int = 1) -> Any:
-    """JSON that may have comments and trailing commas. An error never quotes the text."""
+    """JSON that may have comments and trailing commas. An error never quotes the text.
+
+    >>> parse_json('[1, /* two */ 2,]')
+    [1, 2]
+    """
     try:
-        try:  # the comment pass takes ten times as long, and catalogs can be large
+        try:  # most files are plain, and `select` starts sooner without another import
             value = json.loads(text, object_pairs_hook=_distinct_keys)
         except json.JSONDecodeError:
-            value = _loads_jsonc(text)
-    except json.JSONDecodeError as error:
-        line = first_line - 1 + _line_in_source(text, error)
-        stray = _STRAYS.get(error.doc[error.pos : error.pos + 1])
-        cause = f"found {stray}" if stray else error.msg.removesuffix(" at")
-        raise InputError(f"line {line}: not valid JSON: {cause}") from None
+            value = _parse_jsonc(text, first_line)
     except RecursionError:
         raise InputError(TOO_DEEP) from None
     except ValueError as error:  # a repeated key, or a number of thousands of digits
@@ -70,9 +101,44 @@ def parse_json(text: str, first_line: int = 1) -> Any:
     return value
 
 
-def _loads_jsonc(text: str) -> Any:
-    # jsonc is quadratic in strings and comments that never close. This last comment closes both.
-    return jsonc.loads(text.removesuffix("\n") + '\n//"*/ /', object_pairs_hook=_distinct_keys)
+def _parse_jsonc(text: str, first_line: int) -> Any:
+    import jsonyx
+    from jsonyx import allow
+
+    # The last two are what the standard library allows in a plain file.
+    allowed = allow.COMMENTS | allow.TRAILING_COMMA | allow.NAN_AND_INFINITY | allow.SURROGATES
+    try:
+        return jsonyx.loads(
+            text.removesuffix("\n"), allow=allowed, hooks={"object": _distinct_keys}
+        )
+    except jsonyx.JSONSyntaxError as error:
+        line = error.lineno or 1
+        stray = _STRAYS.get(text.split("\n", line)[line - 1][error.colno - 1 : error.colno])
+        if _YAML_START.match(text):
+            stray = "YAML, which is read from a file named *.yaml"
+        cause = f"found {stray}" if stray else error.msg
+        raise InputError(f"line {first_line - 1 + line}: not valid JSON: {cause}") from None
+
+
+def _records(text: str) -> Iterator[tuple[int, Any]]:
+    for number, line in enumerate(text.split("\n"), 1):
+        if _CONTENT_LINE.match(line):
+            yield number, parse_json(line.rstrip().removesuffix(","), first_line=number)
+
+
+def _starts_with_a_record(text: str) -> bool:
+    try:
+        return any(isinstance(value, dict) for _, value in islice(_records(text), 1))
+    except InputError:
+        return False
+
+
+def _parse_yaml(text: str) -> Any:
+    try:
+        from mcp_router.files.yaml import parse_yaml
+    except ImportError:
+        raise InputError("is YAML, which needs the [mcp] extra; or convert it to JSON") from None
+    return parse_yaml(text)
 
 
 def _parse_toml(text: str) -> Any:
@@ -114,19 +180,3 @@ def _distinct_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
         raise InputError(f"the key {quoted(key)} appears twice in one object")
     return members
-
-
-def _line_in_source(text: str, error: json.JSONDecodeError) -> int:
-    """jsonc counts lines after cutting comments, so find the first line that yields the fault."""
-    lines = text.removesuffix("\n").split("\n")
-    faulty = error.doc[: error.pos + 1]
-
-    def reaches_fault(count: int) -> bool:
-        try:
-            _loads_jsonc("\n".join(lines[:count]))
-        except json.JSONDecodeError as partial:
-            return partial.doc.startswith(faulty)
-        return False
-
-    last = min(len(lines), error.lineno + len(lines) - error.doc.count("\n") + 1)
-    return bisect_left(range(last), True, lo=min(error.lineno, last), key=reaches_fault)

@@ -1,4 +1,5 @@
 import json
+import sys
 from contextlib import suppress
 
 import pytest
@@ -7,7 +8,7 @@ from hypothesis import strategies as st
 
 from mcp_router import Catalog, InputError
 from mcp_router.common.limits import MAX_FILE_BYTES
-from mcp_router.files.reader import parse_json, read_document
+from mcp_router.files.reader import parse_document, parse_json, read_document
 from mcp_router.quality.cases import read_cases
 
 from support import json_values
@@ -31,8 +32,56 @@ def test_a_catalog_as_people_save_it(write, content):
     assert (tool.id, tool.description) == ("ciel/météo", TOOLS[0]["description"])
 
 
+def aliases(line):
+    return "a0: &a0 {k: v}\n" + "".join(line.format(n + 1, n) for n in range(40))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("# nothing", "is empty"),
+        ("a:\n\t- b", "line 2: not valid YAML: found character"),
+        ("a: hush\na: hush", "line 2: a key appears twice"),
+        ("a: *hush", "line 1: not valid YAML: found undefined alias"),
+        ("a: !hush", "line 1: not valid YAML: could not determine a constructor"),
+        ("a: !!int hush", "not valid YAML"),
+        ("a: !!python/name:builtins.len", "line 1: not valid YAML"),
+        ("a: 1\n---\nb: 2", "line 2: not valid YAML: .*another document"),
+        ("&a [*a]", "nested deeper"),
+        ("[" * 101 + "]" * 101, "nested deeper"),
+        pytest.param(aliases("a{0}: &a{0} [*a{1}, *a{1}]\n"), "its aliases", id="aliases"),
+        pytest.param(aliases("a{0}: &a{0} {{<<: [*a{1}, *a{1}]}}\n"), "its aliases", id="merges"),
+    ],
+)
+def test_a_yaml_error_names_the_cause_and_quotes_no_value(write, content, message):
+    with pytest.raises(InputError, match=rf"bad\.yaml: {message}") as error:
+        read_document(write("bad.yaml", content))
+    assert "hush" not in str(error.value).partition("bad.yaml")[2]
+
+
+def test_without_its_library_yaml_is_refused_as_yaml(write, monkeypatch):
+    monkeypatch.setitem(sys.modules, "ruamel.yaml", None)
+    monkeypatch.delitem(sys.modules, "mcp_router.files.yaml", raising=False)
+    with pytest.raises(InputError, match=r"s\.yaml: is YAML, which needs the \[mcp\] extra"):
+        Catalog.load(write("s.yaml", "- name: a"))
+
+
+@given(
+    st.lists(st.sampled_from([*"[]{},:-?|>#%'\"\n a1", "&a ", "*a ", "<<: ", "!!set ", "!!omap "]))
+)
+def test_any_yaml_is_json_values_or_a_clear_error(parts):
+    with suppress(InputError):
+        value = parse_document("".join(parts), ".yaml")
+        assert json.loads(json.dumps(value)) == value
+
+
+def test_a_folder_without_json_is_its_other_catalogs(write):
+    write("a.jsonl", TOOLS[0])
+    assert [tool.server for tool in Catalog.load(write("b.yaml", TOOLS).parent)] == ["a", "b"]
+
+
 def test_a_folder_is_its_json_files(write):
-    for name in ("a.json", "b.JSONC", "._a.json", "notes.txt"):
+    for name in ("a.json", "b.JSONC", "._a.json", "notes.txt", "queries.jsonl"):
         folder = write(name, TOOLS).parent
     assert [tool.server for tool in Catalog.load(folder)] == ["a", "b"]
 
@@ -46,12 +95,17 @@ def test_a_tool_keeps_its_own_id_and_server(write):
     ("content", "message"),
     [
         ("", "is empty"),
-        ('[\n{"id": "a"}\n{"id": "b"}]', "line 3: not valid JSON: Expecting ','"),
+        ('[\n{"id": "a"}\n{"id": "b"}]', "line 2: not valid JSON: Missing commas"),
         ('/* one\n two\n */ [{"id": "a",\n\n},\n oops,\n{"id": "b",\n}]', "line 6: not valid JSON"),
-        ('[\n{"id": "a"},\n', "line 2: not valid JSON"),
+        ('[\n{"id": "a"},\n', "line 1: not valid JSON: Unterminated array"),
         ('// a\n[{"id": "b},\n]', "line 2: not valid JSON"),
         pytest.param("[" + "/* a " * 400_000, "line 1: not valid JSON", id="open comments"),
         pytest.param('//\n["' + '\\"' * 400_000, "line 2: not valid JSON", id="open string"),
+        ('[{"id": "a"}]\n/* open', "line 2: not valid JSON: Unterminated comment"),
+        ('// a\n[{"id": "a", "id": "b"}]', "the key 'id' appears twice"),
+        ('{"id": "a"}\n\n{"id": "b"', "line 3: not valid JSON"),
+        ("tools:\n- name: a", "line 1: not valid JSON: found YAML"),
+        ({"name": "a package", "version": "1"}, "should be a list of tools"),
         ("```json\n[]\n```", "line 1: not valid JSON: found a Markdown fence"),
         ('[\n\xa0{"id": "a"}]', "line 2: not valid JSON: found a no-break space"),
         ("[{“id”: “a”}]", 'line 1: not valid JSON: found a quotation mark other than "'),
@@ -91,7 +145,7 @@ def test_queries_as_people_save_them(write):
 
 def test_queries_as_one_list(write):
     cases = [{"query": "a", "relevant": ["x"]}, {"query": "b", "relevant": ["y"]}]
-    path = write("q.json", json.dumps(cases, indent=1))
+    path = write("q.json", "// mine\n" + json.dumps(cases, indent=1))
     assert [case.query for case in read_cases(path, Catalog([{"id": "x"}, {"id": "y"}]))] == [*"ab"]
     with pytest.raises(InputError, match=r"q\.json: item 2: the catalog has no tool 'y'"):
         read_cases(path, Catalog([{"id": "x"}]))
