@@ -1,15 +1,15 @@
-"""Pick the few tools that a query needs, inside a token budget, and say why."""
+"""Pick the few tools that a query needs, inside a token budget, and say why.
 
-from mcp_router.api import Catalog
-from mcp_router.core import (
-    Choice,
-    Fallback,
-    InputError,
-    Rejection,
-    Selection,
-    ToolProfile,
-    select_tools,
-)
+Start with `select_tools`. A `Catalog` indexes tools once, and `explain` shows the parts of a score.
+
+>>> select_tools("open a ticket", [{"name": "create_issue"}, {"name": "send_email"}]).selected[0].id
+'create_issue'
+"""
+
+from mcp_router.api import Catalog, explain, select_tools
+from mcp_router.common.errors import InputError
+from mcp_router.core.answer import Choice, Fallback, Rejection, Selection
+from mcp_router.core.profile import ToolProfile
 
 __all__ = [
     "Catalog",
@@ -19,5 +19,6 @@ __all__ = [
     "Rejection",
     "Selection",
     "ToolProfile",
+    "explain",
     "select_tools",
 ]

@@ -13,11 +13,11 @@ import pytest
 
 from mcp_router import Selection, ToolProfile
 from mcp_router.cell import manifest
-from mcp_router.cell.settings import Settings
 from mcp_router.cli.parser import build_parser
 from mcp_router.common import limits
 from mcp_router.core.call import Call
 from mcp_router.files.reader import parse_json, read_document
+from mcp_router.files.settings import Settings
 from mcp_router.quality.evaluation import Case
 from mcp_router.router import MultiSessionClient
 from mcp_router.router.config.options import Options

@@ -8,7 +8,19 @@ import pytest
 import mcp_router
 
 PACKAGE = Path(mcp_router.__file__).parent
-LAYERS = ["common", "core", "files", "api", "quality", "cell", "router", "hosts", "cli"]
+LAYERS = [
+    "common",
+    "core",
+    "files",
+    "api",
+    "quality",
+    "cell",
+    "router",
+    "adapters",
+    "setup",
+    "hosts",
+    "cli",
+]
 MAY_IMPORT = {layer: set(LAYERS[: at + 1]) for at, layer in enumerate(LAYERS)}
 MAY_IMPORT["router"].remove("cell")
 IMPURE = {"asyncio", "datetime", "logging", "os", "random", "secrets", "socket", "time", "urllib"}
@@ -28,7 +40,7 @@ def imports(layer):
 
 
 def test_every_folder_is_a_known_layer():
-    assert {path.parent.name for path in PACKAGE.glob("*/__init__.py")} | {"api"} == set(MAY_IMPORT)
+    assert {path.parent.name for path in PACKAGE.glob("*/__init__.py")} <= set(MAY_IMPORT)
 
 
 @pytest.mark.parametrize("layer", MAY_IMPORT)

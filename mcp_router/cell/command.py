@@ -1,21 +1,25 @@
 """The `/mcp-router` command."""
 
-from mcp_router.api import Catalog, select_tools
-from mcp_router.cell import demo, manifest
-from mcp_router.cell.report import catalog_line, report
-from mcp_router.cell.settings import Settings
+from mcp_router.api import Catalog, decide
+from mcp_router.cell import manifest
+from mcp_router.cell.catalogs import configured_catalog, described
+from mcp_router.cell.report import report
 from mcp_router.common.text import inert, to_json
+from mcp_router.common.validation import parse
+from mcp_router.core.call import Call
+from mcp_router.files.settings import Settings
 
 
 def run_command(settings: Settings, catalog: Catalog | None, query: str) -> str:
-    """Select for the query, or without one say what the cell does."""
+    """Select for the query. Without one say what the cell does, and for `help` give the manual."""
+    if query.strip().lower() in ("help", "--help", "-h"):
+        return manifest.HELP_PAGE.read_text(encoding="utf-8").rstrip()
     if catalog is None:
-        catalog = demo.demo_catalog()
-    source = catalog_line(settings.catalog, catalog)
+        catalog = configured_catalog(settings)
+    source = described(settings, catalog)
     if not query.strip():
         return _overview(settings, source)
-    answer = select_tools(query, catalog, **settings.preferences())
-    return report(query, source, answer, settings.budget_tokens)
+    return report(decide(parse(Call, settings.preferences() | {"query": query}), catalog), source)
 
 
 def _overview(settings: Settings, source: str) -> str:
@@ -27,6 +31,7 @@ def _overview(settings: Settings, source: str) -> str:
             "",
             f"Agents call {manifest.TOOL}. To see what it would pick, type a query:",
             f"  /{manifest.COMMAND} read a local file, then search GitHub issues",
+            f"/{manifest.COMMAND} help gives the manual.",
             "",
             "Settings in force",
             *in_force,

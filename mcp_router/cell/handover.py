@@ -16,6 +16,8 @@ def handed_over(answer: Selection, catalog: Catalog) -> Selection:
     """
 
     def defined(choice: Choice) -> Choice:
+        if choice.signature:
+            return choice
         tool = catalog[choice.id]
         definition: dict[str, Any] = {"description": tool.description}
         if tool.input_schema is not None:

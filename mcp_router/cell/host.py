@@ -10,7 +10,23 @@ from mcp_router.files.config import Section
 
 @dataclass(frozen=True)
 class Registration:
-    """All that a running cell offers. Both callables raise `InputError` on bad input."""
+    """All that a running cell offers, for its host to put before a model and a person.
+
+    Attributes:
+        tool_name: `mcp_select`.
+        tool_description: What a model is told of the tool.
+        input_schema: The JSON Schema of its arguments.
+        output_schema: That of its answer.
+        call_tool: From a model's arguments to the answer. Bad ones raise `InputError`.
+        command_name: `mcp-router`, without the slash.
+        command_description: A line for the host's list of commands.
+        run_command: From the words typed after the command to a plain-text reply. Bad ones raise
+            `InputError`.
+        help_page: The Markdown file of the manual.
+        hint: A sentence for the model's system prompt.
+
+    `Cell` has an example.
+    """
 
     tool_name: str
     tool_description: str
@@ -20,22 +36,21 @@ class Registration:
     command_name: str
     command_description: str
     run_command: Callable[[str], str]
-    """From the words typed after the command to a plain-text reply."""
     help_page: Path
     hint: str
 
 
 class Host(Protocol):
-    """An assistant that the cell can be loaded into."""
+    """An assistant that the cell can be loaded into. `Cell` has an example."""
 
     def read_section(self, name: str) -> Section:
-        """The named section of the host's config, read afresh."""
+        """Return the section of the host's config that is called `name`, read afresh."""
 
     def own_tools(self) -> Sequence[dict[str, Any]]:
-        """The tools to choose among when neither the call nor the config names any."""
+        """Return the tools to choose among when neither the call nor the config names any."""
 
     def register(self, registration: Registration) -> None:
-        """Offer the tool, the command, the help page and the hint."""
+        """Offer the tool, the command, the help page and the hint that `registration` holds."""
 
     def unregister(self) -> None:
         """Withdraw whatever `register` offered, even if it failed halfway."""

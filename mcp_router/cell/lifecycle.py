@@ -3,25 +3,47 @@
 from functools import partial
 from typing import Literal
 
-from mcp_router.api import Catalog
 from mcp_router.cell import manifest
+from mcp_router.cell.catalogs import configured_catalog
 from mcp_router.cell.command import run_command
 from mcp_router.cell.host import Host, Registration
-from mcp_router.cell.settings import Settings, read_settings
 from mcp_router.common.errors import located
+from mcp_router.files.settings import Settings, read_settings
 
 
 class Cell:
-    """The cell in one host. `start` and `stop` are complete, and can be repeated."""
+    """The cell in one host. `start` and `stop` are complete, and can be repeated.
+
+    Args:
+        host: The assistant to register with.
+
+    Attributes:
+        state: `stopped`, `running`, `disabled` by its settings, or `refused`.
+        cause: Why the start was refused, or "".
+
+    >>> from mcp_router.cell import Section
+    >>> class MyHost:
+    ...     def read_section(self, name): return Section({"max_tools": 1})
+    ...     def own_tools(self): return [{"name": "send_email"}, {"name": "read_file"}]
+    ...     def register(self, registration): self.call = registration.call_tool
+    ...     def unregister(self): self.call = None
+    >>> cell = Cell(host := MyHost())
+    >>> cell.start()
+    >>> cell.state, host.call({"query": "send a mail"})["selected"][0]["id"]
+    ('running', 'send_email')
+    """
 
     def __init__(self, host: Host) -> None:
         self._host = host
         self.state: Literal["stopped", "running", "disabled", "refused"] = "stopped"
         self.cause = ""
-        """Why the start was refused."""
 
     def start(self) -> None:
-        """Read the settings and register. A refusal raises `InputError`, and registers nothing."""
+        """Read the settings and register.
+
+        Raises:
+            InputError: A setting or a catalog is not valid. Nothing is then registered.
+        """
         self.stop()
         try:
             settings = read_settings(self._host.read_section(manifest.NAME))
@@ -34,6 +56,7 @@ class Cell:
         self.state = "running" if settings.enabled else "disabled"
 
     def stop(self) -> None:
+        """Withdraw all that `start` registered."""
         if self.state == "running":
             self._host.unregister()
         self.state, self.cause = "stopped", ""
@@ -42,7 +65,7 @@ class Cell:
         from mcp_router.cell import tool  # jsonschema would double the time of `mcp-router select`
 
         with located("catalog"):
-            catalog = Catalog.load(*settings.catalog) if settings.catalog else None
+            catalog = configured_catalog(settings) if settings.catalog else None
         return Registration(
             tool_name=manifest.TOOL,
             tool_description=tool.DESCRIPTION,

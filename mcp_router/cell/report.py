@@ -1,11 +1,11 @@
-"""A selection as a person reads it."""
+"""A verdict, or one tool's explanation, as a person reads it."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable
 
-from mcp_router.api import Catalog
 from mcp_router.common.text import inert, shortened
-from mcp_router.core.answer import Choice, Selection
+from mcp_router.core.explanation import Contribution, Explanation
+from mcp_router.core.verdict import Verdict
 
 _BOLD, _DIM, _GREEN, _YELLOW = "1", "2", "32", "33"
 _BAR_WIDTH = 20
@@ -16,66 +16,101 @@ _ABSTENTIONS = {
     "no_fallback": "No tool can replace the one that failed.",
     "fallback_disabled": "A tool failed, and fallbacks are turned off.",
 }
+_CAUSES = {
+    "out_of_scope": "it is in another scope",
+    "disabled": "it is turned off",
+    "already_failed": "it is the tool that failed",
+    "missing_permissions": "it lacks a required permission",
+    "forbidden_permissions": "it has a forbidden permission",
+    "low_relevance": "its relevance is under min_relevance",
+    "max_tools": "better tools took every place",
+    "budget": "it costs more than was left of the budget",
+}
+
+Line = tuple[str, str]
+"""A style, and a text."""
 
 
-def catalog_line(paths: Sequence[str], catalog: Catalog) -> str:
-    source = ", ".join("standard input" if path == "-" else path for path in paths)
-    return f"{source or 'the demo catalog'} ({len(catalog)} tool{'s' * (len(catalog) != 1)})"
-
-
-def report(query: str, source: str, answer: Selection, budget: int, colour: bool = False) -> str:
-    """Plain text, in which the only escape codes are our own colours."""
+def report(verdict: Verdict, source: str, colour: bool = False) -> str:
+    used, budget = sum(kept.tokens for kept in verdict.kept), verdict.call.budget_tokens
+    filled = -(-used * _BAR_WIDTH // budget)
     lines = [
-        (_BOLD, f"Query     {shortened(query, _LINE_WIDTH)}"),
-        (_DIM, f"Catalog   {source}"),
+        *_heading(verdict.call.query, source),
+        *_choices(verdict),
+        *_remarks(verdict),
         ("", ""),
-        *_verdict(answer),
-        ("", ""),
-        ("", _budget(answer.total_tokens, budget)),
+        ("", f"Budget    [{'#' * filled:.<{_BAR_WIDTH}}] {used} of {budget} tokens"),
     ]
-    if answer.fallback:
-        lines.append(("", f"Fallback  {_id(answer.fallback.id)} ({answer.fallback.reasons[0]})"))
-    lines += [(_DIM, line) for line in _rejections(answer)]
+    if fallback := verdict.fallback():
+        lines.append(("", f"Fallback  {_id(fallback.id)} ({fallback.reasons[0]})"))
+    if not verdict.call.omit_rejected:
+        lines += [(_DIM, line) for line in _rejections(verdict)]
+    return _text(lines, colour)
+
+
+def why_report(query: str, source: str, why: Explanation, colour: bool = False) -> str:
+    """The parts of a tool's score, in a column beside the winner's."""
+    place = f"is ranked {why.rank}" if why.rank else "did not compete"
+    fate = f"was rejected ({why.reason}): {_CAUSES[why.reason]}" if why.reason else "was selected"
+    lines = [
+        *_heading(query, source),
+        (_YELLOW if why.reason else _GREEN, f"{_id(why.id)} {place}, and {fate}."),
+    ]
+    if tools := [each for each in (why, why.winner) if each and each.rank]:
+        rows = _rows(tools)
+        widths = [max(len(inert(cell)) for cell in column) for column in zip(*rows, strict=True)]
+        lines.append(("", ""))
+        for row in rows:
+            cells = [inert(cell).ljust(width) for cell, width in zip(row, widths, strict=True)]
+            lines.append(("", "  ".join(cells).rstrip()))
+    return _text(lines, colour)
+
+
+def _text(lines: Iterable[Line], colour: bool) -> str:
+    """Plain text, in which the only escape codes are our own colours."""
     return "\n".join(
         f"\x1b[{style}m{inert(text)}\x1b[0m" if colour and style else inert(text)
         for style, text in lines
     )
 
 
-def _verdict(answer: Selection) -> list[tuple[str, str]]:
-    lines = [(_YELLOW, _ABSTENTIONS[answer.abstain_reason])] if answer.abstain_reason else []
-    width = max((len(_id(choice.id)) for choice in answer.selected), default=0)
-    for rank, choice in enumerate(answer.selected, 1):
-        figures = f"score {choice.score:.2f}  {choice.tokens:4} tokens"
-        lines.append((_GREEN, f"{rank:2}. {_id(choice.id):{width}}  {figures}"))
-        lines.append((_DIM, f"    {_evidence(choice)}"))
-    for reason in answer.reasons:
-        kind, _, detail = reason.partition(":")
-        if kind == "failed":
-            lines.append(("", f"The tool that failed: {_id(detail)}"))
-        elif kind == "unmatched":
-            lines.append(("", f"Nothing matched: {detail.replace(',', ', ')}"))
-        elif kind == "best_over_budget":
-            tool, _, cost = detail.rpartition(":tokens=")
-            lines.append(
-                (_YELLOW, f"The best match is over the budget: {_id(tool)}, {cost} tokens")
-            )
+def _heading(query: str, source: str) -> list[Line]:
+    return [
+        (_BOLD, f"Query     {shortened(query, _LINE_WIDTH)}"),
+        (_DIM, f"Catalog   {source}"),
+        ("", ""),
+    ]
+
+
+def _choices(verdict: Verdict) -> list[Line]:
+    lines = []
+    width = max((len(_id(kept.tool.id)) for kept in verdict.kept), default=0)
+    for rank, kept in enumerate(verdict.kept, 1):
+        figures = f"score {kept.score:.2f}  {kept.tokens:4} tokens" + "  pinned" * kept.is_pinned
+        matched = verdict.matched(kept.position).items()
+        words = ", ".join(word if word == met else f"{word} ~ {met}" for word, met in matched)
+        lines.append((_GREEN, f"{rank:2}. {_id(kept.tool.id):{width}}  {figures}"))
+        lines.append((_DIM, "    " + shortened(f"matched {words or 'no word'}", _LINE_WIDTH)))
     return lines
 
 
-def _evidence(choice: Choice) -> str:
-    pairs = [word if word == met else f"{word} ~ {met}" for word, met in choice.matched.items()]
-    return shortened("matched " + (", ".join(pairs) or "no word"), _LINE_WIDTH)
+def _remarks(verdict: Verdict) -> list[Line]:
+    lines = [(_YELLOW, _ABSTENTIONS[verdict.abstain_reason])] if verdict.abstain_reason else []
+    if failed := verdict.call.failed_tool_id:
+        lines.append(("", f"The tool that failed: {_id(failed)}"))
+    if large := verdict.over_budget:
+        cost = f"{_id(large.tool.id)}, {large.tokens} tokens"
+        lines.append((_YELLOW, f"The best match is over the budget: {cost}"))
+    elif not failed and not verdict.best and (words := verdict.unmatched()):
+        lines.append(("", f"Nothing matched: {', '.join(words)}"))
+    return lines + [
+        (_YELLOW, f"Pinned, but not in the catalog: {_id(pin)}") for pin in verdict.unknown_pins
+    ]
 
 
-def _budget(used: int, budget: int) -> str:
-    filled = -(-used * _BAR_WIDTH // budget)
-    return f"Budget    [{'#' * filled:.<{_BAR_WIDTH}}] {used} of {budget} tokens"
-
-
-def _rejections(answer: Selection) -> list[str]:
+def _rejections(verdict: Verdict) -> list[str]:
     by_cause = defaultdict(list)
-    for rejection in answer.rejected:
+    for rejection in verdict.rejections():
         by_cause[rejection.reason].append(rejection.id)
     lines: list[str] = []
     for cause, ids in by_cause.items():
@@ -86,6 +121,26 @@ def _rejections(answer: Selection) -> list[str]:
         heading = "" if lines else "Rejected"
         lines.append(f"{heading:10}{cause} ({len(ids)}): {', '.join(named)}{rest}")
     return lines
+
+
+def _rows(tools: list[Explanation]) -> list[list[str]]:
+    rows = [["", *(_id(tool.id) for tool in tools)]]
+    for word in dict.fromkeys(each.word for tool in tools for each in tool.words):
+        gave = [[each for each in tool.words if each.word == word] for tool in tools]
+        rows.append(
+            [f"+ {shortened(word, 30)}", *(", ".join(map(_points, g)) or "-" for g in gave)]
+        )
+    for name in dict.fromkeys(name for tool in tools for name in tool.factors):
+        rows.append([f"x {name}", *(f"{tool.factors.get(name, 1):.3f}" for tool in tools)])
+    if any(tool.bonus for tool in tools):
+        rows.append(["+ called by name", *(f"{tool.bonus:.3f}" for tool in tools)])
+    rows.append(["= score", *(f"{tool.score:.3f}" for tool in tools)])
+    return [*rows, ["  relevance", *(f"{tool.relevance:.3f}" for tool in tools)]]
+
+
+def _points(each: Contribution) -> str:
+    notes = [each.relation] * (each.relation != "same") + ["in an example"] * each.in_example
+    return f"{each.points:.3f} {shortened(each.met, 30)}" + f" ({', '.join(notes)})" * bool(notes)
 
 
 def _id(tool_id: str) -> str:

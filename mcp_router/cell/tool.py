@@ -8,13 +8,14 @@ from typing import Any
 from pydantic.json_schema import GenerateJsonSchema
 
 from mcp_router.api import Catalog, select_tools
+from mcp_router.cell.catalogs import catalog_of
 from mcp_router.cell.handover import handed_over
-from mcp_router.cell.settings import Settings
 from mcp_router.common.arguments import read_arguments
 from mcp_router.common.errors import InputError
 from mcp_router.common.limits import MAX_TOOLS
 from mcp_router.core.answer import Selection
 from mcp_router.core.call import Call
+from mcp_router.files.settings import Settings
 
 DESCRIPTION = (
     "Pick the few tools that a task needs, within a token budget. Says why each was kept or "
@@ -46,7 +47,7 @@ def input_schema(settings: Settings) -> dict[str, Any]:
     for name, member in members.items():
         default = getattr(settings, name, member.get("default"))
         member.pop("default", None)
-        if default and isinstance(default, int | float):
+        if (default and isinstance(default, int | float)) or name == "detail":
             member["default"] = default
     # One like word is as good as a list of one.
     members["aliases"]["additionalProperties"] = True
@@ -75,7 +76,9 @@ class SelectTool:
         self._preferences = settings.preferences()
         self._catalog = catalog
         self._own_tools = own_tools
-        self._indexed = lru_cache(_CACHED_CATALOGS)(lambda text: Catalog(json.loads(text)))
+        self._indexed = lru_cache(_CACHED_CATALOGS)(
+            lambda text: catalog_of(json.loads(text), settings)
+        )
 
     def __call__(self, arguments: object) -> dict[str, Any]:
         members = self._preferences | read_arguments(arguments, self._schema)
@@ -91,7 +94,8 @@ class SelectTool:
         if tools := self._own_tools():
             return self._index(tools)
         raise InputError(
-            "tools is required: no `catalog` is configured, and this host lends no tools of its own"
+            "tools is required: no `catalog` is configured, and this host lends no tools of its "
+            "own. The user can run `mcp-router setup` to configure one."
         )
 
     def _index(self, tools: Sequence[Any]) -> Catalog:

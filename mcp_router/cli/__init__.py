@@ -3,6 +3,7 @@
 import io
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
@@ -20,6 +21,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         if isinstance(stream, io.TextIOWrapper):  # UTF-8, whatever the locale
             encoding = "utf-8-sig" if stream is sys.stdin else "utf-8"
             stream.reconfigure(encoding=encoding, errors="backslashreplace")
+    warnings.formatwarning = lambda message, *_, **__: f"mcp-router: {inert(str(message))}\n"
     args = build_parser().parse_args(argv)
     try:
         # A command's module is imported only to run it, which keeps `select` quick to start.

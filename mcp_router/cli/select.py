@@ -5,15 +5,18 @@ import sys
 from argparse import Namespace
 from collections import defaultdict
 
-from mcp_router.api import Catalog, select_tools
-from mcp_router.cell.demo import demo_catalog
+from mcp_router.api import decide
+from mcp_router.cell.catalogs import configured_catalog, described
 from mcp_router.cell.handover import handed_over
-from mcp_router.cell.report import catalog_line, report
+from mcp_router.cell.report import report, why_report
 from mcp_router.cli.parser import given
 from mcp_router.cli.settings import settings_from
-from mcp_router.common.errors import InputError, quoted
+from mcp_router.common.errors import InputError, located, quoted
 from mcp_router.common.text import to_json
+from mcp_router.common.validation import parse
 from mcp_router.core.call import Call
+from mcp_router.core.explanation import explanation_of
+from mcp_router.core.wording import selection_of
 
 
 def run(args: Namespace) -> int:
@@ -24,15 +27,19 @@ def run(args: Namespace) -> int:
     members["query"] = typed.decode(errors="replace")
     if args.aliases:
         members["aliases"] = _aliases(args.aliases)
-    catalog = Catalog.load(*settings.catalog) if settings.catalog else demo_catalog()
-    answer = select_tools(tools=catalog, **members)
-    if args.json:
-        print(to_json(handed_over(answer, catalog).to_dict(), indent=2))
+    call, catalog = parse(Call, members), configured_catalog(settings)
+    verdict, source = decide(call, catalog), described(settings, catalog)
+    colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+    if args.why is not None:
+        with located("--why"):
+            why = explanation_of(verdict, args.why)
+        print(
+            to_json(why.to_dict(), 2) if args.json else why_report(call.query, source, why, colour)
+        )
+    elif args.json:
+        print(to_json(handed_over(selection_of(verdict), catalog).to_dict(), indent=2))
     else:
-        colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
-        source = catalog_line(settings.catalog, catalog)
-        budget = Call.model_validate(members).budget_tokens
-        print(report(members["query"], source, answer, budget, colour))
+        print(report(verdict, source, colour))
     return 0
 
 

@@ -8,7 +8,7 @@ from mcp_router.hosts.shell import USAGE, Shell
 
 
 def run(args: Namespace) -> int:
-    shell = Shell(args.config)
+    shell = Shell(args.config, args.catalog or ())
     typed = sys.stdin.isatty()
     if typed:
         with suppress(ImportError):  # Windows has line editing without it

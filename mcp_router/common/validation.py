@@ -17,6 +17,7 @@ _ALLOWED = {
     "int_parsing": "a whole number",
     "int_type": "a whole number",
     "model_type": "an object",
+    "string_pattern_mismatch": "text that is not blank",
     "tuple_type": "a list",
 }
 
@@ -48,11 +49,17 @@ def _names(value: Any) -> tuple[str, ...]:
     return tuple(filter(None, map(str.strip, ",".join(value).split(","))))
 
 
+def _texts(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
 Ceiling = Annotated[int, Field(ge=1), _number("a whole number, 1 or more", 1)]
 Count = Annotated[int, _number("a whole number, 0 or more", 0)]
 Share = Annotated[float, Field(ge=0, le=1), _number("a number from 0.0 to 1.0", 0, 1)]
 Seconds = Annotated[float, _number("a number of seconds, from 0.01 to 86400", 0.01, 86_400)]
 Names = Annotated[tuple[str, ...], BeforeValidator(_names)]
+Texts = Annotated[tuple[str, ...], BeforeValidator(_texts)]
+"""Unlike names, texts may hold commas. One may stand for a list."""
 
 
 class Written(BaseModel):
@@ -74,8 +81,11 @@ def parse(model: type[Model], data: object) -> Model:
     try:
         return model.model_validate(data)
     except ValidationError as error:
-        faults = [_describe(model, fault) for fault in error.errors()[:5]]
-        raise InputError("; ".join(faults)) from None
+        raise InputError(described(model, error)) from None
+
+
+def described(model: type[BaseModel], error: ValidationError) -> str:
+    return "; ".join(_describe(model, fault) for fault in error.errors()[:5])
 
 
 def _describe(model: type[BaseModel], fault: Mapping[str, Any]) -> str:

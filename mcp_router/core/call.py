@@ -1,13 +1,30 @@
 """The members of a call. Their descriptions are what a model reads in the tool's schema."""
 
-from pydantic import Field
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, PlainValidator, ValidationInfo
 
 from mcp_router.common.limits import MAX_QUERY_CHARACTERS
-from mcp_router.common.validation import Ceiling, Names, Share, Written
+from mcp_router.common.validation import Ceiling, Names, Share, Texts, Written
+from mcp_router.core.history import Exchange, last_exchange
 
 DEFAULT_MAX_TOOLS = 8
 DEFAULT_BUDGET_TOKENS = 800
 DEFAULT_MIN_RELEVANCE = 0.15
+
+_MOST_USED = 20
+
+Detail = Literal["schema", "signature"]
+
+
+def _history(value: Any, call: ValidationInfo) -> Exchange:
+    return last_exchange(value, call.data.get("query", "")) if value != () else Exchange()
+
+
+_History = Annotated[Exchange, PlainValidator(_history, json_schema_input_type=list[Any])]
+_Latest = Annotated[
+    Texts, BeforeValidator(lambda ids: ids[-_MOST_USED:] if isinstance(ids, list | tuple) else ids)
+]
 
 
 class Preferences(Written):
@@ -19,6 +36,8 @@ class Preferences(Written):
     omit_rejected: bool = Field(False, description="Leave out the rejected tools.")
     extra_stopwords: Names = Field((), description="Query words to ignore.")
     aliases: dict[str, Names] = Field(default_factory=dict, description="Word to like words.")
+    pinned: Names = Field((), description="Ids to keep first.")
+    detail: Detail = Field("schema", description="Signatures cost less.")
 
 
 class Call(Preferences):
@@ -30,3 +49,5 @@ class Call(Preferences):
     failed_tool_id: str = Field("", description="A tool that failed: get one replacement.")
     no_fallback: bool = Field(False, description="No fallback preview or replacement.")
     scope: str = Field("default", description="Only tools of this scope compete.")
+    history: _History = Field(Exchange(), description="Earlier messages.")
+    used: _Latest = Field((), description="Ids called so far.")

@@ -1,51 +1,54 @@
 """Which tools may compete at all. Policy never reads the query."""
 
-from collections import defaultdict
-from collections.abc import Sequence
-from typing import NamedTuple
+import re
+from collections.abc import Iterable
+from typing import NamedTuple, Self
 
 from mcp_router.core.answer import Cause
 from mcp_router.core.call import Call
 from mcp_router.core.profile import ToolProfile
 
+_BETWEEN_NAMES = re.compile(r"[;|\n，；、]")
+_BETWEEN_WORDS = re.compile(r"[\s/+&'\"()]+")
 
-class _Standing(NamedTuple):
+
+class Policy(NamedTuple):
+    """The part of a call that rules tools out."""
+
     scope: str
-    enabled: bool
-    permissions: frozenset[str]
+    required: frozenset[str]
+    forbidden: frozenset[str]
+    failed_tool_id: str
+    server: str | None
+
+    @classmethod
+    def of(cls, call: Call, server: str | None) -> Self:
+        required, forbidden = (
+            _folded(call.required_permissions),
+            _folded(call.forbidden_permissions),
+        )
+        return cls(call.scope, required, forbidden, call.failed_tool_id, server)
+
+    def cause_against(self, tool: ToolProfile) -> Cause | None:
+        """The first cause that rules the tool out, if any does."""
+        if tool.scope != self.scope or self.server not in (None, tool.server):
+            return "out_of_scope"
+        if not tool.enabled:
+            return "disabled"
+        if tool.id == self.failed_tool_id:
+            return "already_failed"
+        if not self.required and not self.forbidden:
+            return None
+        declared = _folded(tool.permissions)
+        if (tool.annotations or {}).get("destructiveHint"):
+            declared |= {"destructive"}
+        if not self.required <= declared:
+            return "missing_permissions"
+        # "read/write" may be one name or two. Where in doubt, a prohibition holds.
+        words = {word for name in declared for word in _BETWEEN_WORDS.split(name)}
+        return "forbidden_permissions" if self.forbidden & (declared | words) else None
 
 
-class Policy:
-    """A catalog's tools, grouped so that a call judges each distinct standing once."""
-
-    def __init__(self, tools: Sequence[ToolProfile]) -> None:
-        self._groups: dict[_Standing, list[int]] = defaultdict(list)
-        for position, tool in enumerate(tools):
-            standing = _Standing(tool.scope, tool.enabled, _folded(tool.permissions))
-            self._groups[standing].append(position)
-
-    def exclusions(self, call: Call, failed: int | None) -> dict[int, Cause]:
-        """The position of each excluded tool, with the first cause that applies."""
-        required = _folded(call.required_permissions)
-        forbidden = _folded(call.forbidden_permissions)
-        excluded: dict[int, Cause] = {}
-        for standing, positions in self._groups.items():
-            cause: Cause
-            if standing.scope != call.scope:
-                cause = "out_of_scope"
-            elif not standing.enabled:
-                cause = "disabled"
-            elif not required <= standing.permissions:
-                cause = "missing_permissions"
-            elif forbidden & standing.permissions:
-                cause = "forbidden_permissions"
-            else:
-                continue
-            excluded.update(dict.fromkeys(positions, cause))
-        if failed is not None and excluded.get(failed) not in ("out_of_scope", "disabled"):
-            excluded[failed] = "already_failed"
-        return excluded
-
-
-def _folded(permissions: Sequence[str]) -> frozenset[str]:
-    return frozenset(map(str.casefold, permissions))
+def _folded(permissions: Iterable[str]) -> frozenset[str]:
+    names = [name.strip() for text in permissions for name in _BETWEEN_NAMES.split(text)]
+    return frozenset(name.casefold() for name in names if name)

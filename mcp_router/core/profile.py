@@ -4,65 +4,86 @@ import json
 import math
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from itertools import islice
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from mcp_router.common.errors import InputError, quoted
-from mcp_router.common.limits import MAX_TOOLS, TOO_MANY_TOOLS, check_depth
-from mcp_router.common.validation import Count, Names, parse
+from mcp_router.common.json_values import copied
+from mcp_router.common.limits import MAX_TOOLS, TOO_MANY_TOOLS
+from mcp_router.common.validation import Count, Names, described
+from mcp_router.core.formats import definitions_in, fields_of
 
-_SPELLINGS = {"inputSchema": "input_schema", "parameters": "input_schema", "namespace": "scope"}
+EXAMPLES_KEY = "mcp-router/examples"
+"""The key of a tool's `_meta` under which its server can ship examples."""
+
+_SEARCH_HINT_KEY = "anthropic/searchHint"
 _WIDE_CHARACTER = re.compile("[\u2e80-\ud7af]")
 _TOKENS_WITHOUT_SCHEMA = 80
 
-
-def _shallow(value: dict[str, Any]) -> dict[str, Any]:
-    check_depth(value)
-    return value
-
-
-JsonObject = Annotated[dict[str, Any], AfterValidator(_shallow)]
+Definition = object
+"""A `ToolProfile`, or a tool in any format that `formats.py` reads."""
+JsonObject = Annotated[dict[str, Any], AfterValidator(copied)]
 
 
-def estimate_tokens(name: str, description: str, input_schema: Mapping[str, Any]) -> int:
-    """A definition's cost: four characters of compact JSON a token, or one of a CJK script."""
-    definition = {"name": name, "description": description, "inputSchema": input_schema}
-    text = json.dumps(definition, separators=(",", ":"), ensure_ascii=False, default=str)
+def tokens_in(text: str) -> int:
+    """An estimate: four characters a token, or one of a CJK script."""
     wide = 0 if text.isascii() else len(_WIDE_CHARACTER.findall(text))
     return math.ceil((len(text) - wide) / 4) + wide
 
 
-def _fields_of(data: Any) -> Any:
-    """A definition in any of the known formats, under the names of a profile's fields."""
-    if isinstance(data, BaseModel):  # an SDK object
-        data = data.model_dump(by_alias=True, exclude_none=True)
-    if not isinstance(data, Mapping):
-        return data
-    if isinstance(data.get("function"), Mapping):  # OpenAI's Chat Completions shape
-        data = {**data, **data["function"]}
-    fields = {key: value for key, value in data.items() if value is not None}
-    for spelling, field in _SPELLINGS.items():
-        if spelling in fields:
-            fields.setdefault(field, fields[spelling])
-    if "id" in fields:
-        fields["name"] = fields.get("name") or fields["id"]
-    elif name := fields.get("name"):
-        fields["id"] = f"{fields['server']}/{name}" if fields.get("server") else name
-    return fields
+def estimate_tokens(name: str, description: str, input_schema: Mapping[str, Any]) -> int:
+    """The cost of a definition as compact JSON."""
+    definition = {"name": name, "description": description, "inputSchema": input_schema}
+    return tokens_in(json.dumps(definition, separators=(",", ":"), ensure_ascii=False, default=str))
+
+
+class _InvalidProfileError(InputError, ValidationError):
+    """Callers catch either."""
+
+    def __str__(self) -> str:
+        return described(ToolProfile, self)
 
 
 class ToolProfile(BaseModel):
-    """One tool. Only `id` is required; an MCP, OpenAI or Anthropic definition also validates."""
+    """One tool. Its fields may also be given as an MCP, OpenAI or Anthropic definition has them.
+
+    Args:
+        id: What answers call it. Without one, `server/name`, or the name alone.
+        name: Its name on its server. The default is the id.
+        title: Its name for people.
+        description: What it does.
+        server: The server that has it.
+        tags: Words that count like its name: a list, or text with commas.
+        examples: Requests that it answers, in the words that people would use.
+        permissions: What it may do, for `required_permissions` and `forbidden_permissions`.
+        tokens: What it costs to show. Estimated from `input_schema` if there is one, else 80.
+        enabled: If false, it is never selected.
+        fallback_id: The tool to turn to if it fails.
+        max_calls: Passed on in the answer, for the caller to enforce.
+        scope: It competes only in calls of this scope.
+        input_schema: The JSON Schema of its arguments. It is copied.
+        annotations: MCP's hints. `readOnlyHint` and `destructiveHint` are read.
+
+    Raises:
+        InputError: A field is not valid. The error is a pydantic `ValidationError` too.
+
+    >>> tool = ToolProfile(name="get_user", server="crm", examples=["who is this customer"])
+    >>> tool.id, tool.tokens
+    ('crm/get_user', 80)
+    """
 
     model_config = ConfigDict(frozen=True, defer_build=True, coerce_numbers_to_str=True)
 
     id: str = Field(pattern=r"\S")
     name: str = ""
+    title: str = Field(default="", repr=False)
     description: str = ""
     server: str = ""
     tags: Names = ()
+    examples: tuple[str, ...] = Field(default=(), repr=False)
     permissions: Names = ()
     tokens: Count = _TOKENS_WITHOUT_SCHEMA
     enabled: bool = True
@@ -72,10 +93,27 @@ class ToolProfile(BaseModel):
     input_schema: JsonObject | None = Field(default=None, repr=False)
     annotations: JsonObject | None = Field(default=None, repr=False)
 
+    def __init__(self, /, **fields: Any) -> None:
+        try:
+            super().__init__(**fields)
+        except ValidationError as error:
+            faults = cast(Any, error.errors())
+            raise _InvalidProfileError.from_exception_data(error.title, faults) from None
+
+    # Or pydantic would pass `model_validate` through it too, and validate twice.
+    __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]
+
     @model_validator(mode="before")
     @classmethod
     def _from_any_format(cls, data: Any) -> Any:
-        return _fields_of(data)
+        if not isinstance(fields := fields_of(data), dict):
+            return fields
+        if not isinstance(fields.get("title"), str):
+            fields.pop("title", None)
+        if examples := _examples_in(fields):
+            return fields | {"examples": examples}
+        fields.pop("examples", None)
+        return fields
 
     @model_validator(mode="after")
     def _price(self) -> "ToolProfile":
@@ -85,25 +123,46 @@ class ToolProfile(BaseModel):
         return self
 
 
-Definition = ToolProfile | Mapping[str, Any] | BaseModel
+def _examples_in(fields: Mapping[str, Any]) -> list[str]:
+    """Other formats have `examples` too, of arguments. Only a list of texts is ours."""
+    meta = fields["_meta"] if isinstance(fields.get("_meta"), Mapping) else {}
+    found: list[str] = []
+    for texts in (fields.get("examples"), meta.get(EXAMPLES_KEY), [meta.get(_SEARCH_HINT_KEY)]):
+        if isinstance(texts, list | tuple) and all(isinstance(text, str) for text in texts):
+            found += texts
+    return list(dict.fromkeys(found))
+
+
+def detached(tool: ToolProfile) -> ToolProfile:
+    """An equal profile that shares nothing mutable with this one."""
+    mutable = {"input_schema": tool.input_schema, "annotations": tool.annotations}
+    copies = {name: copied(value) for name, value in mutable.items() if value is not None}
+    return tool.model_copy(update=copies) if copies else tool
+
+
+def listed(tools: Iterable[Definition]) -> list[Definition]:
+    """One definition for each tool, refused if there are too many."""
+    if isinstance(tools, str | bytes | Mapping | BaseModel) or not isinstance(tools, Iterable):
+        raise InputError(f"tools: should be a list of tools (got {quoted(tools)})")
+    definitions = list(islice(definitions_in(tools), MAX_TOOLS + 1))
+    if len(definitions) > MAX_TOOLS:
+        raise InputError(f"tools: {TOO_MANY_TOOLS}")
+    return definitions
 
 
 def profiles(tools: Iterable[Definition]) -> list[ToolProfile]:
-    """Validate tools in any of the known formats. An error names the tool and the field."""
-    if isinstance(tools, str | bytes | Mapping | BaseModel) or not isinstance(tools, Iterable):
-        raise InputError(f"tools: should be a list of tools (got {quoted(tools)})")
-    definitions = list(islice(tools, MAX_TOOLS + 1))
-    if len(definitions) > MAX_TOOLS:
-        raise InputError(f"tools: {TOO_MANY_TOOLS}")
-    return [_profile(number, tool) for number, tool in enumerate(definitions, 1)]
+    """Validate and copy tools of any known format. An error names the tool and the field."""
+    return [_profile(number, tool) for number, tool in enumerate(listed(tools), 1)]
 
 
 def _profile(number: int, tool: Any) -> ToolProfile:
     if isinstance(tool, ToolProfile):
-        return tool
+        return detached(tool)
     try:
-        return parse(ToolProfile, tool)
-    except InputError as error:
-        fields = _fields_of(tool)
-        label = f" ({quoted(fields['id'])})" if isinstance(fields, dict) and "id" in fields else ""
-        raise InputError(f"tool {number}{label}: {error}") from None
+        return ToolProfile.model_validate(tool)
+    except ValidationError as error:
+        with suppress(InputError):
+            tool = fields_of(tool)
+        name = tool.get("id", tool.get("name")) if isinstance(tool, Mapping) else None
+        label = "" if name is None else f" ({quoted(name)})"
+        raise InputError(f"tool {number}{label}: {described(ToolProfile, error)}") from None

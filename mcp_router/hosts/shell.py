@@ -1,26 +1,49 @@
 """The built-in host: a line in, a reply out."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
+from os.path import abspath, expanduser
 from pathlib import Path
 
-from mcp_router.cell import Cell, Registration, manifest
+from mcp_router.cell import Cell, Registration, Section, manifest
+from mcp_router.cell.catalogs import configured_catalog
 from mcp_router.common.errors import InputError, located, quoted
 from mcp_router.common.text import inert, to_json
+from mcp_router.core.signature import summary
 from mcp_router.files.reader import parse_json
+from mcp_router.files.settings import read_settings
 from mcp_router.hosts.standalone import StandaloneHost
 
 USAGE = f"""\
+QUERY                 select tools for a query
 /{manifest.COMMAND} [QUERY]   select tools for a query, or show the settings
 {manifest.TOOL} {{JSON}}     call the tool as an agent does
+/tools [TEXT]         list the catalog's tools, or those whose id holds the text
 /cells                show the cell's state, and retry a cell that is not running
 /help {manifest.NAME}      read the manual
 /quit                 leave"""
 
 
+class _ShellHost(StandaloneHost):
+    """Its `catalog` flag wins over the config's."""
+
+    def __init__(self, config: Path | None, catalog: Sequence[str]) -> None:
+        super().__init__(config)
+        self._catalog = [abspath(expanduser(path)) for path in catalog]
+
+    def read_section(self, name: str) -> Section:
+        values, file = section = super().read_section(name)
+        if not self._catalog or not isinstance(values, dict | None):
+            return section
+        return Section((values or {}) | {"catalog": self._catalog}, file)
+
+
 class Shell:
-    def __init__(self, config: Path | None) -> None:
-        self._host = StandaloneHost(config)
+    def __init__(self, config: Path | None, catalog: Sequence[str] = ()) -> None:
+        if "-" in catalog:
+            raise InputError("--catalog: the shell reads its lines from standard input")
+        self._host = _ShellHost(config, catalog)
         self._cell = Cell(self._host)
         self._start()
 
@@ -32,11 +55,11 @@ class Shell:
         """The reply to one line. Bad input is answered too, so that the shell goes on."""
         word, rest = re.findall(r"(?s)\s*([^\s{]*)(.*)", line)[0]
         try:
-            return self._dispatch(word, rest.strip())
+            return self._dispatch(word, rest.strip(), line)
         except InputError as error:
             return f"error: {inert(str(error))}"
 
-    def _dispatch(self, word: str, rest: str) -> str:
+    def _dispatch(self, word: str, rest: str, line: str) -> str:
         if word == "/cells":
             if self._cell.state != "running":
                 self._start()
@@ -52,7 +75,21 @@ class Shell:
         if word == manifest.TOOL:
             with located(word):
                 return to_json(self._running().call_tool(parse_json(rest or "{}")))
+        if word == "/tools":
+            return self._tools(rest.lower())
+        if word and not word.startswith("/"):
+            return self._running().run_command(line)
         raise InputError(f"{quoted(word or rest)} is not a command. /help lists them")
+
+    def _tools(self, text: str) -> str:
+        catalog = configured_catalog(read_settings(self._host.read_section(manifest.NAME)))
+        tools = [tool for tool in catalog if text in tool.id.lower()]
+        width = max((len(inert(tool.id)) for tool in tools), default=0)
+        lines = [
+            f"{inert(t.id):{width}}  {t.tokens:5} tokens  {summary(t.description, 60)}"
+            for t in tools
+        ]
+        return "\n".join([*map(str.rstrip, lines), f"{len(tools)} of {len(catalog)} tools"])
 
     def _start(self) -> None:
         with suppress(InputError):  # the cell keeps the cause, for /cells

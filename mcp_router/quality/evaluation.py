@@ -13,7 +13,7 @@ from mcp_router.common.limits import MAX_QUERY_CHARACTERS
 from mcp_router.common.validation import Names, Written
 from mcp_router.core.answer import Choice
 
-_RANKING_ALONE = {"max_tools": 5, "budget_tokens": sys.maxsize, "min_relevance": 0.0}
+_RANKING_ALONE = {"max_tools": 5, "budget_tokens": sys.maxsize, "min_relevance": 0.0, "pinned": ()}
 
 
 class Case(Written):
@@ -27,6 +27,10 @@ class Case(Written):
     """For a needed id, the ids that would do as well."""
     candidates: Names | None = None
     """This query's whole catalog."""
+    kind: Any = None
+    """A label to group the figures by."""
+    history: Any = None
+    used: Any = None
 
     def recall(self, chosen: Sequence[Choice]) -> float:
         ids = {choice.id for choice in chosen}
@@ -39,6 +43,11 @@ class Outcome(NamedTuple):
     kept: Mapping[float, Sequence[Choice]]
     """By floor."""
 
+    @property
+    def is_misled(self) -> bool:
+        """Whether a tool that is not needed came first."""
+        return bool(self.case.relevant) and not self.case.recall(self.first_five[:1])
+
     def missed(self, floor: float) -> bool:
         kept = self.kept[floor]
         return self.case.recall(kept) < 1 if self.case.relevant else bool(kept)
@@ -48,10 +57,16 @@ def try_case(
     case: Case, catalog: Catalog, floors: Sequence[float], preferences: Mapping[str, Any]
 ) -> Outcome:
     if case.candidates is not None:
-        catalog = Catalog(catalog[tool_id] for tool_id in case.candidates)
+        # They have the phrasebook's examples already, if they are to have them.
+        catalog = Catalog((catalog[tool_id] for tool_id in case.candidates), phrasebook=False)
+    context = {
+        name: value
+        for name in ("history", "used")
+        if isinstance(value := getattr(case, name), list)
+    }
 
     def select(**changes: Any) -> Sequence[Choice]:
-        members = {**preferences, **changes, "omit_rejected": True}
+        members = {**preferences, **context, **changes, "omit_rejected": True}
         return select_tools(case.query, catalog, **members).selected
 
     kept = {floor: select(min_relevance=floor) for floor in floors}
@@ -71,3 +86,23 @@ def figures(outcomes: Sequence[Outcome], floor: float) -> dict[str, float]:
             samples["abstains"].append(100 * (not kept[floor]))
     order = ("top1", "recall5", "served", "abstains", "tokens")
     return {name: round(fmean(samples[name]), 1) for name in order if name in samples}
+
+
+def results(outcomes: Sequence[Outcome], floor: float) -> dict[str, Any]:
+    """The figures, whole, by kind and by floor, and the queries that went wrong."""
+
+    def mistake(outcome: Outcome, name: str, got: Sequence[Choice]) -> dict[str, Any]:
+        case = outcome.case
+        return {"query": case.query, "needed": case.relevant, name: [each.id for each in got]}
+
+    by_kind = defaultdict(list)
+    for outcome in outcomes:
+        if outcome.case.kind is not None:
+            by_kind[str(outcome.case.kind)].append(outcome)
+    return {
+        "figures": figures(outcomes, floor),
+        "by_kind": {kind: figures(by_kind[kind], floor) for kind in sorted(by_kind)},
+        "by_min_relevance": {each: figures(outcomes, each) for each in outcomes[0].kept},
+        "misses": [mistake(o, "kept", o.kept[floor]) for o in outcomes if o.missed(floor)],
+        "wrong_first": [mistake(o, "first", o.first_five[:1]) for o in outcomes if o.is_misled],
+    }

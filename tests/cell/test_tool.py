@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from mcp_router import Catalog, InputError
 from mcp_router.cell import tool
-from mcp_router.cell.settings import Settings
 from mcp_router.core.profile import estimate_tokens
+from mcp_router.files.settings import Settings
 
 from support import OFFICE, json_values
 
@@ -103,7 +103,9 @@ def test_the_calls_tools_come_before_the_catalog_and_that_before_the_hosts():
 
 def test_the_same_tools_are_indexed_once_in_a_bounded_cache(monkeypatch):
     indexed = []
-    monkeypatch.setattr(tool, "Catalog", lambda tools: indexed.append(tools) or Catalog(tools))
+    monkeypatch.setattr(
+        tool, "catalog_of", lambda tools, _: indexed.append(tools) or Catalog(tools)
+    )
     call = select_tool()
     for query in ("read", "write"):
         call({"query": query, "tools": json.loads(json.dumps(TOOLS))})

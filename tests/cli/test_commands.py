@@ -43,8 +43,9 @@ def test_json_is_just_what_the_tool_returns(cli, write):
     assert json.loads(out) == json.loads(from_tool)
 
 
-def test_every_member_of_a_call_has_a_flag():
-    assert set(Call.model_fields) <= set(vars(build_parser().parse_args(["select", "q"])))
+def test_every_member_of_a_call_has_a_flag_but_the_conversation():
+    members = set(Call.model_fields) - {"history", "used"}
+    assert members <= set(vars(build_parser().parse_args(["select", "q"])))
 
 
 def test_flags_win_over_the_config_and_repeat(cli, write, monkeypatch):

@@ -4,7 +4,7 @@ from mcp_router import Catalog, select_tools
 
 from support import FILES_AND_GIT, OFFICE, ids, tool
 
-CATALOG = Catalog(OFFICE)
+CATALOG = Catalog(OFFICE, phrasebook=False)
 
 
 def first(query, tools=CATALOG, **members):

@@ -45,6 +45,7 @@ def test_the_contract_example():
                 "id": "filesystem_read",
                 "name": "filesystem_read",
                 "server": "",
+                "relevance": 1.0,
                 "tokens": 80,
                 "reasons": reasons,
                 "matched": {"read": "read", "local": "local", "file": "files"},

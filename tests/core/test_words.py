@@ -17,7 +17,7 @@ from mcp_router.core.language.words import split_chunk, stems
         ("base64Encode", "base64 encode"),
         ("GitHub", "github"),
         ("PagerDuty", "pagerduty pager duty"),
-        ("天气API", "天 气 天气 api"),
+        ("天气API", "天 天气 气 api"),
     ],
 )
 def test_splitting(chunk, words):

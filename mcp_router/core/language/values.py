@@ -14,11 +14,13 @@ _VALUE = re.compile(
     | (?P<file>       (?:[~.]*/|[A-Za-z]:\\) .+ | [\w*/\\.-]{{2,}} \. [a-z][a-z0-9]{{0,3}} )
     | (?P<issue>      [A-Z]{{2,}} - \d+ | [\w./-]* \# \d+ )
     | (?P<channel>    \# [a-z][\w-]* )
-    | (?P<repository> [\w.-]{{2,}} / [\w.-]{{2,}} )
+    | (?P<repository> (?![A-Z]+/[A-Z]+$) [\w.-]{{2,}} / [\w.-]{{2,}} )
     | (?P<user>       @ [\w.-]+ )
     """,
     re.VERBOSE | re.ASCII,
 )
+# SHA-256 looks like an issue, and read/write like a repository.
+AMBIGUOUS_KINDS = frozenset({"issue", "repository", "file"})
 
 
 def kind_of(chunk: str) -> str | None:

@@ -3,13 +3,13 @@
 import re
 import tomllib
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from itertools import chain
 from pathlib import Path
 
 from mcp_router.common.memo import Memo
-from mcp_router.core.language.words import Word, fold, split_chunk, stems
+from mcp_router.core.language.words import Word, fold, is_unspaced, split_chunk, stems
 
 PATH = Path(__file__).parent / "data" / "vocabulary.toml"
 
@@ -36,47 +36,70 @@ class Phrases:
 
 
 class Vocabulary:
+    """The tables of `vocabulary.toml`, whose comments say what each is for."""
+
     def __init__(self, text: str) -> None:
         data = tomllib.loads(text)
-        self.stopwords = frozenset(map(fold, data["stopwords"].split()))
-        self.questions = frozenset(data["questions"].split())
+
+        def words(*keys: str) -> frozenset[str]:
+            return frozenset(fold(word) for key in keys for word in data[key].split())
+
+        self.stopwords = words("stopwords")
+        self.foreign_stopwords = words("foreign_stopwords")
+        self.abbreviations = words("abbreviations")
+        self.questions = words("questions")
+        self.step_openers = words("reading_verbs", "writing_verbs", "questions", "openers")
+        self.assent, self.again, self.closing = words("assent"), words("again"), words("closing")
+        self.small_talk = words("assent", "again", "closing", "filler")
+        self._verbs = words("reading_verbs", "writing_verbs")
+        self._sure_verbs = self._verbs - words("also_nouns")
         self.reading_verbs = frozenset(stems(data["reading_verbs"]))
         self.writing_verbs = frozenset(stems(data["writing_verbs"]))
-        openers = (data[key] for key in ("reading_verbs", "writing_verbs", "questions", "openers"))
-        self.step_openers = frozenset(" ".join(openers).split())
 
         self.alike: dict[str, list[str]] = defaultdict(list)
         for line in data["alike"].splitlines():
             group = stems(line)
             for stem in group:
                 self.alike[stem] += group
-        self.means: dict[str, list[str]] = defaultdict(list)
+        self.broader: dict[str, list[str]] = defaultdict(list)
         for line in data["means"].splitlines():
             narrow, broad = map(stems, line.split(">"))
             for stem in narrow:
-                self.means[stem] += broad
-        self.translations: dict[str, list[str]] = defaultdict(list)
-        for line in data["translations"].splitlines():
-            foreign, english = line.split(">")
-            for word in foreign.split():  # a CJK word's last stem is its pair of characters
-                self.translations[stems(word)[-1]] += stems(english)
+                self.broader[stem] += broad
         self.phrases = Phrases()
         for line in data["phrases"].splitlines():
             self.phrases.add(*re.split("[=>]", line), both_ways="=" in line)
+        self.translations: dict[str, list[str]] = defaultdict(list)
+        for line in data["translations"].splitlines():
+            foreign, english = line.split(">")
+            for word in foreign.split():
+                if is_unspaced(word) and len(word) > 2:  # no fragment may stand for the whole
+                    self.phrases.add(word, english, both_ways=False)
+                else:
+                    self.translations[max(stems(word), key=len)] += stems(english)
 
-        self._content = Memo(lambda chunk: self.without_stopwords(split_chunk(chunk)), 50_000)
+        self._content = Memo(lambda chunk: self.content(chunk, split_chunk(chunk)), 50_000)
 
     def content_words(self, text: str) -> list[Word]:
         """The words of a text in order, without the stopwords."""
         return list(chain.from_iterable(map(self._content.__getitem__, text.split())))
 
+    def content(self, chunk: str, words: Sequence[Word]) -> list[Word]:
+        """A chunk's words without the stopwords. In capitals, "IT" and "WHO" are none."""
+        if len(words) == 1 and len(words[0][1]) > 1 and chunk.isupper():
+            return list(words)
+        return [word for word in words if fold(word[1]) not in self.stopwords]
+
+    def only_reads(self, name: Sequence[Word]) -> bool:
+        """Whether a tool's name says that it reads. A verb that cannot be a noun decides."""
+        verbs = [stem for stem, word in name if word in self._sure_verbs][:1]
+        verbs = verbs or [stem for stem, word in name if word in self._verbs]
+        return not self.reading_verbs.isdisjoint(verbs)
+
     def opposite_verbs(self, stem: str) -> frozenset[str]:
         if stem in self.reading_verbs:
             return self.writing_verbs
         return self.reading_verbs if stem in self.writing_verbs else frozenset()
-
-    def without_stopwords(self, words: Iterable[Word]) -> list[Word]:
-        return [word for word in words if fold(word[1]) not in self.stopwords]
 
 
 @cache

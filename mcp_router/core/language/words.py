@@ -3,19 +3,23 @@
 import re
 import sys
 import threading
-import unicodedata
-from itertools import chain, pairwise
+from functools import lru_cache
+from typing import Literal
+from unicodedata import normalize
 
 from mcp_router.core.language.related import related_words
 
 Word = tuple[str, str]
 """A stem, and the word that it came from, in lower case."""
 
-# Thai, Lao, Khmer, kana, Han and Hangul: no spaces, or particles joined to the word.
-_UNSPACED = "\u0e00-\u0eff\u1780-\u17ff\u3041-\u30fa\u30fc\u3400-\u9fff\uac00-\ud7af"
+# Thai, Lao, Khmer, hiragana, Han and Hangul: no spaces, or particles joined to the word.
+_PAIRED = "\u0e00-\u0eff\u1780-\u17ff\u3041-\u309f\u3400-\u9fff\uac00-\ud7af"
+# Katakana spells loanwords by sound, so one or two of its characters mean nothing.
+_KATAKANA = "\u30a1-\u30fa\u30fc"
+_UNSPACED = _PAIRED + _KATAKANA
 # `\w` leaves out the vowel signs of Hebrew, Arabic and the Indic scripts.
 _VOWEL_SIGNS = "\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
-_RUN = re.compile(rf"([{_UNSPACED}]+)|((?:[^\W_{_UNSPACED}]|[{_VOWEL_SIGNS}])+)")
+_RUN = re.compile(rf"([{_PAIRED}]+)|([{_KATAKANA}]+)|((?:[^\W_{_UNSPACED}]|[{_VOWEL_SIGNS}])+)")
 _IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
 # Over a word's case pattern: getURLs is "aaaAAAa", and splits as "aaa", "AAAa".
 _CASE_PART = re.compile(r"A{2,}a(?!a)|A+(?!a)0*|A?[a0]+|A")
@@ -23,6 +27,8 @@ _ACCENTS = dict.fromkeys([*range(0x300, 0x370), *range(0x591, 0x5C8), *range(0x6
 _STROKES = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "œ": "oe", "æ": "ae"})
 _PLAIN_LETTERS = _ACCENTS | _STROKES
 _LONGEST_STEMMED = 40
+_SHORTEST_PART = 3
+_NORMALIZED_AT_ONCE = 256
 
 if sys.version_info < (3, 15):
     from Stemmer import Stemmer
@@ -35,12 +41,18 @@ else:  # PyStemmer has no wheel here. These are the same algorithms, in Python.
 _stemming = threading.Lock()  # a Snowball stemmer keeps state between calls
 
 
+def _normalized(form: Literal["NFC", "NFKC", "NFKD"], text: str) -> str:
+    """A slice at a time, since sorting a run of combining marks takes quadratic time."""
+    size = _NORMALIZED_AT_ONCE
+    return "".join([normalize(form, text[at : at + size]) for at in range(0, len(text), size)])
+
+
 def fold(text: str) -> str:
     """Drop case and accents."""
     if text.isascii():
         return text.lower()
-    bare = unicodedata.normalize("NFKD", text).casefold().translate(_PLAIN_LETTERS)
-    return unicodedata.normalize("NFC", bare)
+    bare = _normalized("NFKD", text).casefold().translate(_PLAIN_LETTERS)
+    return _normalized("NFC", bare)
 
 
 def stem(word: str) -> str:
@@ -68,12 +80,39 @@ def split_chunk(chunk: str) -> tuple[Word, ...]:
     if chunk.isascii() and chunk.isalpha() and chunk.islower():
         return ((stem(chunk), chunk),)
     found: list[Word] = []
-    for unspaced, spaced in _RUN.findall(unicodedata.normalize("NFKC", chunk)):
-        if unspaced:
-            found += [(gram, gram) for gram in chain(unspaced, map("".join, pairwise(unspaced)))]
+    for paired, katakana, spaced in _RUN.findall(_normalized("NFKC", chunk)):
+        if paired:  # in reading order, so that a longer word is a run of its grams
+            grams = [paired[at // 2 : (at + 3) // 2] for at in range(2 * len(paired) - 1)]
+            found += [(gram, gram) for gram in grams]
+        elif katakana:
+            grams = [katakana[at : at + 3] for at in range(max(1, len(katakana) - 2))]
+            found += [(gram, gram) for gram in grams]
         else:
             found += [(stem(part), part.lower()) for part in _split_case(spaced)]
     return tuple([word for word in found if word[0]])  # a lone accent folds to nothing
+
+
+def split_compound(word: Word) -> tuple[Word, ...]:
+    """The English words that are run together in one such as "listwarehouses", or else itself."""
+    written = word[1]
+    is_plain = len(written) <= _LONGEST_STEMMED and written.isascii() and written.isalpha()
+    if is_plain and not related_words().is_english(word[0]) and (parts := _parts(written)):
+        return (word, *((stem(part), part) for part in parts))
+    return (word,)
+
+
+@lru_cache(maxsize=4096)
+def _parts(letters: str) -> tuple[str, ...]:
+    """The fewest English words that spell the letters, and of those the most even in length."""
+    is_english = related_words().is_english
+    if is_english(stem(letters)):
+        return (letters,)
+    splits = [
+        (letters[:cut], *rest)
+        for cut in range(_SHORTEST_PART, len(letters) - _SHORTEST_PART + 1)
+        if is_english(stem(letters[:cut])) and (rest := _parts(letters[cut:]))
+    ]
+    return min(splits, key=lambda parts: (len(parts), -min(map(len, parts))), default=())
 
 
 def is_unspaced(word: str) -> bool:

@@ -7,38 +7,47 @@ from collections.abc import Sequence
 from mcp_router.core.language.vocabulary import vocabulary
 from mcp_router.core.language.words import fold
 from mcp_router.core.profile import ToolProfile
+from mcp_router.core.ranking.query import Chunk
 
 _IDENTIFIER = re.compile(r"\w(?:[\w./:-]*\w)?")
 _COMPOUND = re.compile(r"[_./:-]|[a-z0-9][A-Z]")
-_PREFIX_END = re.compile(r"__|[./:]|^mcp_")
+_PREFIX_END = re.compile(r"__|[.:]|^mcp_")
+_NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
 _LONGEST_NAME = 256
 _LIST_LENGTH = 3
 
 
 def _key(name: str) -> str:
     """The same for get_user, getUser, GET-USER and "Get user"."""
-    folded = fold(name)
-    return folded if folded.isalnum() else "".join(filter(str.isalnum, folded))
+    return _NOT_ALPHANUMERIC.sub("", fold(name))
 
 
 class Names:
+    """The tools by id and by name. To repeat one of a tool's own examples is to name it too."""
+
     def __init__(self, tools: Sequence[ToolProfile]) -> None:
         self._tools = tools
-        self._by_key: dict[str, list[int]] = defaultdict(list)
+        self._by_name: dict[str, list[int]] = defaultdict(list)
+        self._by_example: dict[str, list[int]] = defaultdict(list)
         for position, tool in enumerate(tools):
             for key in {_key(tool.id), _key(tool.name), _key(tool.server + tool.name)} - {""}:
-                self._by_key[key].append(position)
+                self._by_name[key].append(position)
+            for key in set(map(_key, tool.examples)) - {""}:
+                self._by_example[key].append(position)
 
-    def called(self, query: str) -> dict[int, str]:
+    def called(self, query: str, chunks: Sequence[Chunk]) -> dict[int, str]:
         """The position of each tool that the query names, and the words that name it."""
         query = query.strip()
-        if len(query) <= _LONGEST_NAME and (whole := self._exactly(query)):
+        is_payload = len(chunks) == 1 and not _may_name(chunks[0])
+        if whole := (not is_payload and self._exactly(query)) or self._by_example.get(_key(query)):
             return dict.fromkeys(whole, query)
+        words = [w for c in chunks if _may_name(c) for w in _IDENTIFIER.findall(c.text)]
         stopwords = vocabulary().stopwords
-        words = [word for word in _IDENTIFIER.findall(query) if word.lower() not in stopwords]
+        words = [word for word in words if word.lower() not in stopwords]
         names = {word: found for word in words if (found := self._behind_prefix(word))}
         # A plain word such as "fetch" is a name only in a query that is a list of names.
-        is_list = len(names) == len(words) or len(names) >= max(_LIST_LENGTH, len(words) / 2)
+        said = sum([bool(chunk.content) for chunk in chunks])
+        is_list = len(names) >= min(said, max(_LIST_LENGTH, said / 2))
         return {
             position: word
             for word, found in names.items()
@@ -48,20 +57,25 @@ class Names:
 
     def _behind_prefix(self, word: str) -> list[int]:
         """The tools that `word` names, with as little cut from its front as it takes."""
-        if len(word) > _LONGEST_NAME:
-            return []
-        if (found := self._exactly(word)) or word.isalpha():
+        if (found := self._exactly(word)) or word.isalpha() or len(word) > _LONGEST_NAME:
             return found
         for prefix in _PREFIX_END.finditer(word):
             rest = word[prefix.end() :]
-            # The end of a path, as in src/search, is no name.
-            if (prefix[0] not in "./" or _COMPOUND.search(rest)) and (found := self._exactly(rest)):
+            # A file's ending, as in notes.diff, is no name.
+            if (prefix[0] != "." or _COMPOUND.search(rest)) and (found := self._exactly(rest)):
                 return found
         return []
 
     def _exactly(self, name: str) -> list[int]:
         """Where names differ only in style, the one spelt as asked."""
-        found = self._by_key.get(_key(name), [])
+        found = self._by_name.get(name if name.isalnum() and name.islower() else _key(name), [])
         if len(found) < 2:
             return found
         return [at for at in found if name in (self._tools[at].id, self._tools[at].name)] or found
+
+
+def _may_name(chunk: Chunk) -> bool:
+    """A name in a URL, a path or a quotation is payload. One alone in backticks is not."""
+    if chunk.is_quoted and not chunk.text[0] == chunk.text[-1] == "`":
+        return False
+    return chunk.kind not in ("url", "email") and not (chunk.kind == "file" and "/" in chunk.bare)

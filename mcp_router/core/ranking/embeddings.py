@@ -25,7 +25,7 @@ class Embeddings:
         for start in range(0, len(texts), _BATCH):
             self._vectors += self._embed(texts[start : start + _BATCH])
 
-    def similarities(self, texts: list[str]) -> list[list[float]]:
+    def similarities(self, texts: list[str], competing: Sequence[int]) -> list[list[float]]:
         """How far each tool stands out for each text: 0 is the median tool, 1 the text itself.
 
         Models differ widely in the cosine of unrelated texts. Measuring from the median puts
@@ -33,9 +33,10 @@ class Embeddings:
         """
         rows = []
         for vector in self._embed(texts):
-            cosines = [_cosine(vector, other) for other in self._vectors]
-            usual = min(median_low(cosines), 0.99) if len(cosines) > 1 else 0.0
-            rows.append([max(0.0, cosine - usual) / (1 - usual) for cosine in cosines])
+            cosines = {at: _cosine(vector, self._vectors[at]) for at in competing}
+            usual = min(median_low(cosines.values()), 0.99) if len(cosines) > 1 else 0.0
+            above = (cosines.get(at, usual) - usual for at in range(len(self._vectors)))
+            rows.append([max(0.0, margin) / (1 - usual) for margin in above])
         return rows
 
     def _embed(self, texts: list[str]) -> list[Vector]:

@@ -1,0 +1,37 @@
+"""The catalog that the settings describe, or a demo where they name none."""
+
+import warnings
+from collections.abc import Iterable
+
+from mcp_router.api import Catalog
+from mcp_router.cell.demo import DEMO_TOOLS
+from mcp_router.common.errors import quoted
+from mcp_router.core.overrides import overridden
+from mcp_router.core.profile import Definition, profiles
+from mcp_router.files.catalog import read_tools
+from mcp_router.files.settings import Settings
+
+
+def catalog_of(tools: Iterable[Definition], settings: Settings, *, learn: bool = True) -> Catalog:
+    """The tools under the user's overrides, with the queries of the usage log as examples."""
+    changed, _ = overridden(profiles(tools), settings.overrides)
+    return Catalog(changed, phrasebook=settings.phrasebook)
+
+
+def configured_catalog(settings: Settings, *, learn: bool = True) -> Catalog:
+    """The tools of the `catalog` setting. An override that matches none is warned of."""
+    if not settings.catalog:
+        return catalog_of(DEMO_TOOLS, settings)
+    tools = read_tools(settings.catalog)
+    for pattern in overridden(tools, settings.overrides)[1]:
+        warnings.warn(f"overrides: {quoted(pattern)} matches no tool", stacklevel=2)
+    return catalog_of(tools, settings, learn=learn)
+
+
+def described(settings: Settings, catalog: Catalog) -> str:
+    """Where the configured catalog is from, and its size."""
+    size = f"({len(catalog)} tool{'s' * (len(catalog) != 1)})"
+    if not settings.catalog:
+        return f"the demo catalog {size}; run `mcp-router setup` to use your own tools"
+    sources = ["standard input" if path == "-" else path for path in settings.catalog]
+    return f"{', '.join(sources)} {size}"

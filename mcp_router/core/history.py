@@ -1,0 +1,52 @@
+"""The end of a conversation, which is all that a selection reads of it."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+_MOST_MESSAGES = 50  # tool calls and their results may lie between two turns
+_LONGEST_MESSAGE = 1_000
+_SPEAKERS = {"user": "user", "human": "user"} | dict.fromkeys(
+    ("assistant", "ai", "model"), "assistant"
+)
+
+
+class Exchange(NamedTuple):
+    """The user's last message before the query, and the assistant's."""
+
+    request: str = ""
+    reply: str = ""
+
+
+def last_exchange(history: Any, query: str) -> Exchange:
+    """Read texts or chat messages from the end. Texts are taken to alternate, a reply last."""
+    if isinstance(history, str):
+        history = [history]
+    if not isinstance(history, Sequence) or isinstance(history, bytes):
+        raise ValueError("should be a list of texts or chat messages")
+    said: dict[str, str] = {}
+    for _, message in zip(range(_MOST_MESSAGES), reversed(history), strict=False):
+        speaker = "user" if said else "assistant"
+        if not isinstance(message, str):
+            role = _member(message, "role") or _member(message, "type")
+            if not isinstance(role, str):
+                raise ValueError("should be a list of texts, or of messages with role and content")
+            speaker = _SPEAKERS.get(role, "")
+            message = _text_in(_member(message, "content") or _member(message, "parts"))
+        if not speaker or not message or (not said and message == query):  # the query's own turn
+            continue
+        # A request opens with what is wanted, and a reply closes with what is offered.
+        clipped = message[:_LONGEST_MESSAGE] if speaker == "user" else message[-_LONGEST_MESSAGE:]
+        said.setdefault(speaker, clipped)
+        if speaker == "user":
+            break
+    return Exchange(said.get("user", ""), said.get("assistant", ""))
+
+
+def _member(message: object, name: str) -> Any:
+    return message.get(name) if isinstance(message, Mapping) else getattr(message, name, None)
+
+
+def _text_in(content: object) -> str:
+    parts = content[:_MOST_MESSAGES] if isinstance(content, list | tuple) else [content]
+    texts = [part if isinstance(part, str) else _member(part, "text") for part in parts]
+    return "\n".join(text for text in texts if isinstance(text, str))

@@ -1,0 +1,82 @@
+"""The user's own word on a tool, kept apart from the tool's definition."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from fnmatch import fnmatchcase
+from typing import Any
+
+from pydantic import model_validator
+
+from mcp_router.common.errors import InputError, located, quoted
+from mcp_router.common.validation import Count, Names, Texts, Written, parse
+from mcp_router.core.profile import ToolProfile
+from mcp_router.core.restrictions import with_restrictions
+
+_ADDED = ("examples", "tags", "permissions")
+
+
+class Override(Written):
+    """The lists add to the tool's own, and the other fields replace them."""
+
+    examples: Texts = ()
+    tags: Names = ()
+    permissions: Names = ()
+    enabled: bool | None = None
+    fallback_id: str | None = None
+    tokens: Count | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _in_one_spelling(cls, data: Any) -> Any:
+        return with_restrictions([data]) if isinstance(data, Mapping) else data
+
+
+Overrides = Mapping[str, Override]
+"""By a tool's id or name, or by a glob pattern over them."""
+
+
+def read_overrides(written: object) -> dict[str, Override]:
+    if not isinstance(written, Mapping) or not all(isinstance(key, str) for key in written):
+        raise InputError(f"should be an object whose keys are ids (got {quoted(written)})")
+    overrides = {}
+    for pattern, fields in written.items():
+        with located(quoted(pattern)):
+            overrides[pattern] = parse(Override, fields)
+    return overrides
+
+
+def overridden(
+    tools: Iterable[ToolProfile], overrides: Overrides
+) -> tuple[list[ToolProfile], list[str]]:
+    """The tools as the user would have them, and the patterns that matched none.
+
+    Patterns apply in the order written, then names, then ids. Only a tool's own name or id can
+    turn on a tool that a pattern turned off.
+    """
+    globs = [pattern for pattern in overrides if set(pattern) & set("*?[")]
+    exact: dict[str, list[str]] = {}
+    for pattern in overrides:
+        exact.setdefault(pattern.lower(), []).append(pattern)
+    unmatched = dict.fromkeys(overrides)
+    changed = []
+    for tool in tools:
+        spellings = dict.fromkeys([tool.name.lower(), tool.id.lower()])
+        broad = [glob for glob in globs if any(fnmatchcase(s, glob.lower()) for s in spellings)]
+        broad.sort(key=lambda glob: overrides[glob].enabled is False)
+        for pattern in broad + [key for each in spellings for key in exact.get(each, ())]:
+            tool = _changed(tool, overrides[pattern].model_dump(exclude_defaults=True))
+            unmatched.pop(pattern, None)
+        changed.append(tool)
+    return changed, list(unmatched)
+
+
+def with_examples(
+    tools: Iterable[ToolProfile], examples: Mapping[str, Sequence[str]]
+) -> list[ToolProfile]:
+    """The tools, with more examples for those whose id is a key."""
+    return [_changed(t, {"examples": examples[t.id]}) if t.id in examples else t for t in tools]
+
+
+def _changed(tool: ToolProfile, changes: dict[str, Any]) -> ToolProfile:
+    for name in changes.keys() & _ADDED:
+        changes[name] = tuple(dict.fromkeys([*getattr(tool, name), *changes[name]]))
+    return tool.model_copy(update=changes)

@@ -1,0 +1,175 @@
+"""The ranking: one model, in four stages. Every number named here is a field of `Weights`.
+
+Parse (query, conversation, names). A query becomes steps, and a step weighted terms.
+
+Retrieve (document, index, expansion, retrieval). BM25F, in which a term also meets its expansions:
+
+    frequency(e, t)  = f / (f + saturation), where f sums e's weighted counts in t's fields
+    importance(e)    = salience(e) × (idf(e) / idf of a word of one tool) ^ idf_power
+    gain(q, e, t)    = closeness(q, e) × √(importance(q) × importance(e)) × frequency(e, t)
+    impact(q, t)     = the best gain of q's expansions e + further × the sum of the others
+    bm25(s, t)       = Σ weight(q) × impact(q, t), over the terms q of step s
+
+Rerank (features). The tools within `candidate` of a step's best bm25 are its candidates:
+
+    match(s, t)      = bm25(s, t) × Π (1 + weight × value), over the features
+                       or bm25(s, t) × unranked, for a tool that is no candidate
+
+Decide (decision). top(s) is the match of the step's leader, and claim(s) is 1 for the strongest
+step. fit says how well the best match answers the query at all:
+
+    share(t)         = the greatest claim(s) × match(s, t) / top(s), over the steps
+    score(t)         = share(t) × turn(t) × copy(t) × fit
+    relevance(t)     = min(fit ^ fit_power, share(t) ^ share_power)
+
+Score orders the tools. Relevance is held against the floor, so one floor both abstains and stops
+filling the budget. A tool that the query names gets a bonus that puts it above all others.
+"""
+
+from collections.abc import Collection, Sequence
+from itertools import groupby
+from operator import add
+from typing import NamedTuple
+
+from mcp_router.core.call import Call
+from mcp_router.core.profile import ToolProfile
+from mcp_router.core.ranking.conversation import Query, in_conversation
+from mcp_router.core.ranking.decision import FACTORS, Ranked, fit_of, in_order
+from mcp_router.core.ranking.embeddings import Embeddings
+from mcp_router.core.ranking.features import Reranked, rerank
+from mcp_router.core.ranking.names import Names
+from mcp_router.core.ranking.query import Parser, Step
+from mcp_router.core.ranking.retrieval import Expansion, Retriever
+
+
+class Evidence(NamedTuple):
+    """What one term gave one tool."""
+
+    word: str
+    met: str
+    """The tool's word, as the tool has it."""
+    expansion: Expansion
+    in_example: bool
+    from_history: bool
+    points: float
+
+
+class Ranking:
+    """One query against the tools that policy lets compete."""
+
+    def __init__(
+        self,
+        call: Call,
+        tools: Sequence[ToolProfile],
+        last_tool: ToolProfile | None,
+        retriever: Retriever,
+        names: Names,
+        embeddings: Embeddings | None,
+    ) -> None:
+        self._tools, self._retriever = tools, retriever
+        self._weights = weights = retriever.index.weights
+        self.embedding_fault = ""
+        """The type of the error that the `embed_fn` raised, if it did."""
+
+        parser = Parser(call, weights, retriever.one_tool_has)
+        steps = parser.steps(call.query)
+        called = names.called(call.query, [chunk for step in steps for chunk in step.chunks])
+        self.named = {at: word for at, word in called.items() if at not in retriever.excluded}
+        if not weights.named:
+            self.named.clear()
+        query = Query(steps)
+        if last_tool or any(call.history):
+            name, salience = last_tool.name if last_tool else "", retriever.index.salience
+            query = in_conversation(steps, call.history, name, parser, salience, weights)
+        self._steps = [step for step in query.steps if step.terms]
+
+        scores = [retriever.retrieve(step) for step in self._steps]
+        similarities = self._similarities(embeddings)
+        self.lexical_share = 1 - weights.semantic if similarities else 1.0
+        if similarities:
+            scores = list(map(self._blend, scores, similarities))
+
+        self._reranked: list[Reranked] = []
+        self._context: list[float] = []
+        for _, group in groupby(zip(self._steps, scores, strict=True), lambda pair: pair[0].stage):
+            stage = list(group)
+            for _, own in stage:
+                self._context = list(map(add, self._context, own)) if self._context else own
+            self._reranked += [
+                rerank(step, own, self._context, query, last_tool, tools, retriever)
+                for step, own in stage
+                if any(own)
+            ]
+
+        best = max([step.top for step in self._reranked], default=0.0)
+        similarity = max(map(max, similarities), default=0.0)
+        self._fit = best and fit_of(best, self._steps, retriever, similarity)
+
+    def above(self, floor: float, also: Collection[int] = ()) -> list[Ranked]:
+        """The tools whose relevance reaches the floor, and those in `also`, best first."""
+        weights = self._weights
+        if floor <= (weights.unranked * weights.candidate) ** weights.share_power:
+            also = self._retriever.competing
+        return in_order(self._reranked, self._fit, self.named, also, floor, self._tools, weights)
+
+    def nearest_first(self) -> list[int]:
+        """Every competing tool, roughly best first. It takes a fraction of the time of `above`."""
+        nearness = self._context.copy() or [0.0] * len(self._tools)
+        for step in self._reranked:
+            for at, match in step.matches.items():
+                nearness[at] = max(nearness[at], match / self._weights.unranked)
+        return sorted(self._retriever.competing, key=nearness.__getitem__, reverse=True)
+
+    def evidence(self, position: int, step: Step | None = None) -> list[Evidence]:
+        """What each term of the step, or of the whole query, gave the tool."""
+        retriever, document = self._retriever, self._retriever.index.documents[position]
+        found = []
+        for each in [step] if step else self._steps:
+            for stem, term in each.terms.items():
+                if impact := retriever.lookups[stem].impacts.get(position):
+                    best = retriever.best_expansion(stem, position)
+                    own = document.written.get(best.stem)
+                    met = own or document.written_in_examples[best.stem]
+                    points = term.weight * impact
+                    found.append(Evidence(term.word, met, best, not own, not term.origin, points))
+        return found
+
+    def factors(self, ranked: Ranked) -> dict[str, float]:
+        """All that the tool's BM25F was multiplied by, where that is not 1."""
+        step, weights = ranked.step, self._weights
+        factors = {}
+        if step and ranked.position in step.matches:
+            place = list(step.matches).index(ranked.position)
+            for name, values in step.values.items():
+                factors[name] = 1 + getattr(weights, name) * values[place]
+        elif step:
+            factors["unranked"] = weights.unranked
+        factors.update(zip(FACTORS, ranked.factors, strict=True) if step else ())
+        return {name: factor for name, factor in factors.items() if factor != 1}
+
+    def unmatched(self) -> list[str]:
+        """The query's words that no competing tool has, or has a close word for."""
+        is_met: dict[str, bool] = {}
+        for step in self._steps:
+            for stem, term in step.terms.items():
+                is_close = self._retriever.lookups[stem].closest >= self._weights.broader
+                is_met[term.word] = is_met.get(term.word) or is_close or not term.origin
+        return [word for word, met in is_met.items() if not met]
+
+    def _similarities(self, embeddings: Embeddings | None) -> list[list[float]]:
+        if embeddings is None or not self._steps:
+            return []
+        texts = [" ".join([chunk.text for chunk in step.chunks]) for step in self._steps]
+        try:
+            return embeddings.similarities(texts, self._retriever.competing)
+        except Exception as error:  # the caller's function may fail in any way
+            # Only the type: the message of a failed request may hold a key.
+            self.embedding_fault = type(error).__name__
+            return []
+
+    def _blend(self, bm25: list[float], similarities: Sequence[float]) -> list[float]:
+        """A full similarity counts as a full fit, or as the best BM25F if that is more."""
+        weights = self._weights
+        scale = weights.semantic * max(weights.full_fit, *bm25) / weights.full_similarity
+        lexical = self.lexical_share
+        return [lexical * a + scale * b for a, b in zip(bm25, similarities, strict=True)]

@@ -1,0 +1,80 @@
+"""A tool as the ranking sees it: the stems of each field, and a few facts."""
+
+import re
+from collections.abc import Mapping, Sequence
+from itertools import chain
+from operator import itemgetter
+from typing import Any
+
+from mcp_router.common.json_values import referred_to
+from mcp_router.core.language.vocabulary import vocabulary
+from mcp_router.core.language.words import Word, split_compound
+from mcp_router.core.profile import ToolProfile
+
+_SCHEMA_LEVELS = 3
+# A notice about the tool itself, and not "List the deprecated APIs".
+_DEPRECATED = re.compile(
+    r"DEPRECATED|(?:^|[.(\[*] ?)[Dd]eprecated(?:$| ?[^\w ]| in fav| since)"
+    r"|[Tt]his (?:\w+ )?(?:is|has been) deprecated"
+)
+
+
+class Document:
+    """Each field's stems, in order. `product` is the phrasebook's name for the tool's server."""
+
+    def __init__(self, tool: ToolProfile, product: str = "") -> None:
+        words = vocabulary().content_words
+        hints = tool.annotations or {}
+        name = list(chain.from_iterable(map(split_compound, words(tool.name))))
+        titles = words(f"{tool.title} {hints.get('title') or ''}")
+        tags = words(" ".join(tool.tags)) + _beyond(name, titles)
+        server = words(tool.server)
+        server += _beyond(server, words(product))
+        description = words(tool.description)
+        parameters = words(" ".join(_parameter_texts(tool.input_schema)))
+        examples = words(" ".join(tool.examples))
+        self.written = dict(chain(parameters, server, tags, description, name))
+        """Each stem as the tool has it, its name's spelling winning."""
+        self.written_in_examples = dict(examples)
+        self.name, self.tags, self.server = _stems(name), _stems(tags), _stems(server)
+        self.description, self.parameters = _stems(description), _stems(parameters)
+        self.examples = _stems(examples)
+        reads = hints.get("readOnlyHint", False if hints.get("destructiveHint") else None)
+        self.reads = vocabulary().only_reads(name) if reads is None else reads is True
+        self.deprecated = "deprec" in self.written and bool(_DEPRECATED.search(tool.description))
+
+
+def _stems(words: Sequence[Word]) -> tuple[str, ...]:
+    # A tuple, which the garbage collector stops tracking: lists slow a large catalog's indexing.
+    return tuple(map(itemgetter(0), words))
+
+
+def _beyond(known: Sequence[Word], words: Sequence[Word]) -> list[Word]:
+    """The words that add something, once each."""
+    had = dict(known)
+    return [word for word in dict(words).items() if word[0] not in had]
+
+
+def _parameter_texts(schema: Mapping[str, Any] | None) -> list[str]:
+    """Parameter names, descriptions and enum values. A local `$ref` is followed once."""
+    texts: list[str] = []
+    followed = {"#"}
+    parts: list[tuple[Any, int]] = [(schema, _SCHEMA_LEVELS)]
+    for part, levels in parts:  # it grows as we go
+        for keyword, value in part.items() if levels and isinstance(part, dict) else ():
+            if isinstance(value, str):
+                if keyword == "description":
+                    texts.append(value)
+                elif keyword == "$ref" and value not in followed:
+                    followed.add(value)
+                    parts.append((referred_to(value, schema), levels))
+            elif keyword == "properties" and isinstance(value, Mapping):
+                texts += map(str, value)
+                parts += [(member, levels - 1) for member in value.values()]
+            elif keyword == "items":
+                parts.append((value, levels))
+            elif keyword == "enum" and isinstance(value, list):
+                texts += [item for item in value if isinstance(item, str)]
+            elif keyword in ("anyOf", "oneOf", "allOf") and isinstance(value, list):
+                parts += [(option, levels) for option in value]
+    return texts

@@ -1,0 +1,77 @@
+"""The inverted index: for each stem, the tools that have it, and how much."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from functools import cached_property
+
+from mcp_router.core.language.related import related_words
+from mcp_router.core.language.typos import Speller
+from mcp_router.core.language.words import is_unspaced
+from mcp_router.core.ranking.document import Document
+from mcp_router.core.ranking.weights import Weights
+
+Postings = dict[int, float]
+"""A number for each of some tools. A tool is known by its position in the catalog."""
+
+
+class Index:
+    """What is computed once for a catalog. No tool's numbers depend on any other tool."""
+
+    def __init__(self, documents: Sequence[Document], weights: Weights) -> None:
+        self.documents = documents
+        self.weights = weights
+        postings: dict[str, Postings] = defaultdict(dict)
+        saturation = weights.saturation
+        for position, document in enumerate(documents):
+            for stem, frequency in self._frequencies(document).items():
+                postings[stem][position] = frequency / (frequency + saturation)
+        self.postings = dict(postings)
+        """Each stem's saturated frequency in each tool."""
+        self.saliences = {stem: self.salience(stem) for stem in self.postings}
+        self.name_shares = [self._shares(document.name) for document in documents]
+        self.opening_shares = [self._opening(document.description) for document in documents]
+
+    def salience(self, stem: str) -> float:
+        """How much a word says, whatever the catalog. A typical word's is 1."""
+        listed = related_words().salience(stem)
+        if is_unspaced(stem) and (len(stem) == 1 or not (listed or stem in self.postings)):
+            return self.weights.fragment
+        is_number = stem.removeprefix("v").isdigit()
+        return listed or (self.weights.number if is_number else self.weights.unlisted)
+
+    @cached_property
+    def speller(self) -> Speller:
+        return Speller(self.postings)
+
+    def _frequencies(self, document: Document) -> dict[str, float]:
+        """BM25F's weighted sum of a stem's counts in the fields."""
+        weights = self.weights
+        most, norm = weights.most_repeats, weights.length_norm
+
+        def length(stems: Sequence[str], usual: float) -> float:
+            return 1 - norm + norm * len(stems) / usual
+
+        description, parameters = document.description, document.parameters
+        frequencies = dict.fromkeys([*document.written, *document.written_in_examples], 0.0)
+        for stems, weight in (
+            (document.name, weights.name),
+            (document.tags, weights.name),
+            (document.server, weights.server),
+            (description, 1 / length(description, weights.usual_description)),
+            (parameters, weights.parameters / length(parameters, weights.usual_parameters)),
+            (document.examples, weights.examples),
+        ):
+            for stem, count in Counter(stems).items() if stems else ():
+                frequencies[stem] += weight * (count if count < most else most)
+        return frequencies
+
+    def _shares(self, stems: Sequence[str], whole: float = 1.0) -> dict[str, float]:
+        """Each stem's share of what the stems say together."""
+        saliences = {stem: self.saliences[stem] for stem in stems}
+        total = sum(saliences.values())
+        return {stem: whole * salience / total for stem, salience in saliences.items()}
+
+    def _opening(self, description: Sequence[str]) -> dict[str, float]:
+        # In prose, half of the words or more are new. A description of repeats earns less.
+        variety = min(1.0, 2 * len(set(description)) / (len(description) or 1))
+        return self._shares(description[: self.weights.opening_words], variety)
