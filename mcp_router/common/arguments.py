@@ -11,8 +11,8 @@ from jsonschema import Draft202012Validator, SchemaError, ValidationError
 from jsonschema.exceptions import UnknownType, best_match
 
 from mcp_router.common.errors import InputError, quoted, unknown_name
+from mcp_router.common.json_values import referred_to
 from mcp_router.common.limits import check_depth
-from mcp_router.common.references import target
 from mcp_router.common.text import shortened
 
 _MOST_FAULTS = 5
@@ -54,7 +54,7 @@ def _certain_faults(arguments: object, root: Mapping[str, Any]) -> Iterator[Vali
         if value is None or not isinstance(schema, Mapping) or (place and "$id" in schema):
             continue
         if "$ref" in schema:  # older drafts ignore what stands beside it
-            pending.append((place, value, target(schema["$ref"], root)))
+            pending.append((place, value, referred_to(schema["$ref"], root)))
             continue
         steps -= sum(len(each) for each in schema.values() if isinstance(each, list | dict))
         if steps > 0:

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from mcp_router.common.references import target
+from mcp_router.common.json_values import referred_to
 from mcp_router.common.text import inert, shortened, to_json
 
 Schema = Mapping[str, Any]
@@ -186,7 +186,7 @@ def _merged(schema: object, root: Schema) -> dict[str, Any]:
         if not isinstance(part, Mapping) or id(part) in seen:
             continue
         seen.add(id(part))
-        referred = target(part.get("$ref"), root)
+        referred = referred_to(part.get("$ref"), root)
         parts += [referred, *_list(part.get("allOf"))]
         for key, value in part.items():
             if key != "$ref" or referred is None:

@@ -39,24 +39,26 @@ async def test_search_then_execute():
         for args in ({"a": 1, "b": 2}, '{"a": 1, "b": 2}'):
             call = {"tool_name": best["name"], "args": args}
             assert value(await router.call_tool("mcp_execute_tool", call)) == 3
-        assert (await search(router, "hotels in Lisbon")) == {
-            "tools": [],
-            "note": "No tool fits this query. Nothing matched: hotels,lisbon.",
-        }
+        nothing = await search(router, "hotels in Lisbon")
+        assert (nothing["tools"], list(nothing["servers"])) == ([], ["one", "two"])
+        assert nothing["note"].startswith(
+            "No tool fits this query. Nothing matched: hotels,lisbon."
+        )
 
 
 def test_the_meta_tools_cost_at_most_600_tokens_for_any_number_of_servers():
-    tools = meta.meta_tools([f"server-{number}" for number in range(500)]).values()
+    servers = [f"server-{number}" for number in range(500)]
+    tools = meta.meta_tools(servers, read_only_executor=True).values()
     assert sum(estimate_tokens(t.name, t.description, t.input_schema) for t in tools) <= 600
 
 
-async def test_what_does_not_fit_gets_a_line_and_a_cut_is_counted():
-    async with routing(TWO, strategy="search", budget_tokens=80) as router:
+async def test_the_next_best_gets_a_signature_and_a_cut_is_counted():
+    async with routing(TWO, strategy="search") as router:
         found = await search(router, "add numbers")
         assert [tool["name"] for tool in found["tools"]] == ["one__add"]
-        assert found["others"] == {"two__add": "Add two numbers."}
+        assert found["others"]["two__add"] == "(a: number, b: number) Add two numbers."
         assert "1 weaker" in (await search(router, "add numbers", limit="1"))["note"]
-    async with routing(TWO, strategy="search", budget_tokens=1, max_tools=3) as router:
+    async with routing(TWO, strategy="search", budget_tokens=120, max_tools=3) as router:
         assert "one__add, is too large" in (await search(router, "add numbers"))["note"]
         found = value(await router.call_tool("mcp_search_tool_regex", {"pattern": "^ONE__"}))
         assert len(found["matches"]) == 3
@@ -123,6 +125,11 @@ class TestNames:
             reached = [value(await router.call_tool(name)) for name in await names(router)]
         assert reached == [{"tool": t, "server": s} for s in servers for t in sorted(odd)]
 
+    async def test_two_tools_with_one_id_are_both_found(self):
+        async with routing({"a/b": unruly("+fax"), "a": unruly("+b/fax")}) as router:
+            found = {tool.name for tool in await router.select("fax")}
+        assert found == {exposed_name("a/b", "fax"), exposed_name("a", "b/fax")}
+
     async def test_bare_ambiguous_and_unknown_names(self):
         async with routing(TWO) as router:
             assert value(await router.call_tool("only_here"))["server"] == "one"
@@ -169,6 +176,9 @@ class TestPolicy:
             {"exclude_tools": ["two/SEND_*"]},
             {"exclude_tools": ["two__send_fax"]},
             {"active_groups": ["one"]},
+            {"groups": {"sums": ["add"]}},
+            {"exclude_tools": ["send_fax"], "pinned": ["send_fax"]},
+            {"overrides": {"two/send_*": {"enabled": False}}},
             {"groups": {"sums": ["add"], "office": ["send_*"]}, "active_groups": ["sums"]},
         ],
     )
@@ -188,10 +198,13 @@ class TestPolicy:
                     ).is_error
             for tool, arguments in (
                 (meta.SEARCH, {"query": "send a fax"}),
+                (meta.SEARCH, {"query": "*"}),
+                (meta.SEARCH, {"query": "", "server": "two"}),
                 (meta.SEARCH_REGEX, {"pattern": "fax"}),
                 ("send_faks", {}),
             ):
                 assert "send_fax" not in text(await router.call_tool(tool, arguments))
+            assert "send_fax" not in f"{await router.select('send a fax')}{router.instructions()}"
 
     async def test_groups_can_change_while_running(self):
         groups = {"sums": ["one/add"], "office": {"tools": ["*fax"]}}

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from pydantic import Field, model_validator
 from pydantic.alias_generators import to_snake
 
-from mcp_router.common.errors import located
+from mcp_router.common.errors import InputError, located, quoted
 from mcp_router.common.validation import Ceiling, Names, Seconds, Written, parse
 from mcp_router.files.config import section_of
 
@@ -21,11 +21,15 @@ Strategy = Literal["all", "search", "groups"]
 
 
 class Timeouts(Written):
+    """How long a server may take, in seconds."""
+
     start_timeout: Seconds = DEFAULT_START_TIMEOUT
     call_timeout: Seconds = DEFAULT_CALL_TIMEOUT
 
 
 class Routing(Written):
+    """What a model is shown and may call. `ToolRouter` describes each option."""
+
     strategy: Strategy = "search"
     max_tools: Ceiling = DEFAULT_MAX_TOOLS
     budget_tokens: Ceiling = DEFAULT_BUDGET_TOKENS
@@ -33,6 +37,9 @@ class Routing(Written):
     active_groups: Names = ()
     compact_schemas: bool = False
     exclude_tools: Names = ()
+    pinned: Names = ()
+    read_only_executor: bool = False
+    check_arguments: bool = True
 
     @model_validator(mode="before")
     @classmethod
@@ -50,14 +57,15 @@ class Routing(Written):
 class Options(Routing, Timeouts):
     """The whole section."""
 
-    pinned: Names = ()
-    read_only_executor: bool = False
-    check_arguments: bool = True
     lazy: bool = False
 
 
 def read_options(document: Any, file: Path) -> Options:
+    """The section of a config. A restriction written outside it raises an `InputError`."""
     values = section_of(document, file, SECTION).values
+    for key in document:
+        if to_snake(str(key)) in ("exclude_tools", "active_groups"):
+            raise InputError(f"{file}: {quoted(key)} belongs inside the {SECTION!r} section")
     with located(f"{file}: {SECTION}"):
         return parse(Options, _snake_case(values) if values is not None else {})
 
