@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from difflib import get_close_matches
 from functools import lru_cache
 from typing import Any
+from unicodedata import normalize
 
 from mcp_router.common.errors import InputError, quoted
 
@@ -87,8 +88,9 @@ def _meaning(key: object) -> str | None:
     return None
 
 
+@lru_cache(maxsize=1024)
 def _letters(key: object) -> str:
-    return re.sub(r"[\W_]", "", str(key)).lower()
+    return re.sub(r"[\W_]", "", normalize("NFKC", str(key))).lower()
 
 
 def _annotations(written: dict[str, _Written]) -> dict[str, Any]:

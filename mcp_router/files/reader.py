@@ -23,6 +23,7 @@ _STRAYS = {
     "#": "a # comment; use //",
     **dict.fromkeys("'‘’“”", 'a quotation mark other than "'),
 }
+_LIKELY_STRAY = re.compile("^```|\xa0", re.MULTILINE)
 _CONTENT_LINE = re.compile(r"^[^\S\n]*+(?!//)\S.*", re.MULTILINE)
 _YAML_START = re.compile(r"\s*(---|- |[\w-]+:\s)")
 
@@ -75,11 +76,16 @@ def parse_document(text: str, suffix: str) -> Any:
     >>> parse_document("lazy = true", ".toml")
     {'lazy': True}
     """
-    if suffix.lower() == ".toml":
-        return _parse_toml(text)
-    if suffix.lower() in YAML_SUFFIXES:
-        return _parse_yaml(text)
-    return parse_json(text)
+    if suffix.lower() not in (".toml", *YAML_SUFFIXES):
+        return parse_json(text)
+    try:
+        return _parse_toml(text) if suffix.lower() == ".toml" else _parse_yaml(text)
+    except InputError as error:
+        # These parsers may stumble only lines later, and do not say on what.
+        if not (stray := _LIKELY_STRAY.search(text)):
+            raise
+        line = text.count("\n", 0, stray.start()) + 1
+        raise InputError(f"{error}; line {line} has {_STRAYS[stray[0][0]]}") from None
 
 
 def parse_json(text: str, first_line: int = 1) -> Any:

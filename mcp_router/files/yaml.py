@@ -71,4 +71,6 @@ def _describe(error: Exception) -> str:
     if isinstance(error, DuplicateKeyError):
         return f"{place}a key appears twice in one mapping"
     problem = getattr(error, "problem", None) or "a character or a value cannot be read"
+    if repr("\t") in problem:
+        problem = "found a tab; indent with spaces"
     return f"{place}not valid YAML: {_QUOTATION.sub('', problem)}"

@@ -1,3 +1,5 @@
+from typing import Annotated
+
 import pytest
 
 from mcp_router import Catalog, InputError, select_tools
@@ -131,8 +133,6 @@ class TestFrameworks:
         assert tool.annotations == {"destructiveHint": True}
 
     def test_langchain_hides_what_it_injects(self):
-        from typing import Annotated
-
         tools = pytest.importorskip("langchain_core.tools")
 
         @tools.tool
@@ -190,6 +190,7 @@ class TestRestrictions:
             {"disabled": True},
             {"Disabled": "yes"},
             {"Enabled": False},
+            {"ｅｎａｂｌｅｄ": False},
             {"is_enabled": 0},
             {"isActive": "FALSE"},
             {"enabled": True, "disabled": True},
@@ -218,6 +219,20 @@ class TestRestrictions:
     )
     def test_destructive(self, written):
         assert profile({"name": "a", **written}).annotations == {"destructiveHint": True}
+
+    @pytest.mark.parametrize(
+        "written",
+        [
+            {"permissions": "write; destructive"},
+            {"permissions": "write destructive"},
+            {"permissions": "write/Destructive"},
+            {"annotations": {"destructive_hint": True}},
+        ],
+    )
+    def test_a_prohibition_holds(self, written):
+        tools = [{"name": "erase", **written}]
+        answer = select_tools("erase", tools, forbidden_permissions=["destructive"])
+        assert [rejection.reason for rejection in answer.rejected] == ["forbidden_permissions"]
 
     def test_scope_and_calls(self):
         tool = profile({"name": "a", "Scope": "admin", "maxCalls": 1, "disabled": False})

@@ -40,7 +40,9 @@ def aliases(line):
     ("content", "message"),
     [
         ("# nothing", "is empty"),
-        ("a:\n\t- b", "line 2: not valid YAML: found character"),
+        ("a:\n\t- b", "line 2: not valid YAML: found a tab"),
+        ("```yaml\na: b\n```", "line 1: not valid YAML.*line 1 has a Markdown fence"),
+        ("a:\xa0b\nc: d", "line 2: not valid YAML.*line 1 has a no-break space"),
         ("a: hush\na: hush", "line 2: a key appears twice"),
         ("a: *hush", "line 1: not valid YAML: found undefined alias"),
         ("a: !hush", "line 1: not valid YAML: could not determine a constructor"),
