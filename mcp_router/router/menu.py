@@ -29,10 +29,17 @@ from mcp_router.router.overview import what_it_is_for
 from mcp_router.router.reply import Reply
 from mcp_router.router.schemas import trimmed
 
-_CALLABLE, _NAMED = 6, 18
-_NEAREST = 6
-_WEAK = 0.3
-_LINE_WIDTH, _MATCH_WIDTH, _INSTRUCTIONS_WIDTH = 64, 100, 400
+
+class _Length(NamedTuple):
+    """How many tools a menu shows."""
+
+    callable: int
+    named: int
+
+
+_WEAK = 0.5  # below this relevance, the first tool is more often wrong than right
+_FOR_GOOD_FIT, _FOR_WEAK_FIT, _FOR_NO_FIT = _Length(7, 16), _Length(8, 28), _Length(5, 14)
+_LINE_WIDTH, _MATCH_WIDTH, _INSTRUCTIONS_WIDTH = 60, 100, 400
 _HOW_TO_CALL = f"Call from a signature, or get a whole schema with {meta.GET_SCHEMA}."
 _HOW_TO_FETCH = f"{meta.GET_SCHEMA} gives a tool's schema."
 _HOW_TO_BROWSE = "An empty query with `server` lists that server's tools."
@@ -131,7 +138,7 @@ class Menu:
             reply.say("No tool fits this query.")
             if words := verdict.unmatched():
                 reply.say(f"Nothing matched: {shortened(','.join(words), 200)}.")
-        elif max(hit.relevance for hit in fitting) < _WEAK:
+        elif _is_weak(fitting):
             reply.say("These fit only weakly. If none is right, search in other words.")
         if lexical_only or verdict.embedding_fault:
             reply.say("Embeddings failed, so only words were matched.")
@@ -173,8 +180,9 @@ class Menu:
         best = fitting[0].tool
         leaders = [hit.tool for hit in fitting if hit.leads]
         candidates = list({hit.tool.id: hit.tool for hit in [*fitting, *ranked]}.values())
-        candidates = candidates[: min(max(_NAMED, len(leaders)), self.max_tools)]
-        signed = max(_CALLABLE, len(leaders))
+        length = _FOR_WEAK_FIT if _is_weak(fitting) else _FOR_GOOD_FIT
+        signed = max(length.callable, len(leaders))
+        candidates = candidates[: min(max(length.named, signed), self.max_tools)]
         shown = []
         mark = {"note": self.marks[best.id]} if best.id in self.marks else {}
         if reply.add_definition(definition(best) | mark, self.budget_tokens // 3):
@@ -194,14 +202,14 @@ class Menu:
 
     def _redirect(self, reply: Reply, ranked: Sequence[Kept]) -> list[str]:
         """Give a search that found nothing a next step. Returns the ids that it shows."""
-        nearest = [hit.tool for hit in ranked[: min(_NEAREST, self.max_tools)]]
-        if shown := self._add_others(reply, nearest, signed=True):
+        nearest = [hit.tool for hit in ranked[: min(_FOR_NO_FIT.named, self.max_tools)]]
+        if shown := self._add_others(reply, nearest[: _FOR_NO_FIT.callable], signed=True):
             reply.say("`others` has the nearest.")
         reply.say(_HOW_TO_BROWSE)
         added = [reply.add("servers", *line) for line in self._servers().items()]
         if not all(added):
             reply.say("An empty query lists every server.", last_word=True)
-        return shown
+        return shown + self._add_others(reply, nearest[_FOR_NO_FIT.callable :], signed=False)
 
     def _add_others(self, reply: Reply, tools: Iterable[ToolProfile], *, signed: bool) -> list[str]:
         """Add signatures, or short lines where those do not fit. Returns the ids added."""
@@ -224,16 +232,20 @@ class Menu:
             reply.say(f"{len(self.unavailable) - len(shown)} more servers are unavailable.")
 
     def _servers(self) -> dict[str, str]:
-        names = defaultdict(list)
+        servers = defaultdict(list)
         for tool in self.tools:
-            names[tool.server].append(tool.name)
-        return {server: what_it_is_for(server, names[server], _MATCH_WIDTH) for server in names}
+            servers[tool.server].append(tool)
+        return {name: what_it_is_for(name, tools, _MATCH_WIDTH) for name, tools in servers.items()}
 
     def _lines(self, tools: Iterable[ToolProfile], width: int) -> dict[str, str]:
         return {_name(tool): self._marked(tool, summary(tool.description, width)) for tool in tools}
 
     def _marked(self, tool: ToolProfile, line: str) -> str:
         return f"{line} [{self.marks[tool.id]}]".lstrip() if tool.id in self.marks else line
+
+
+def _is_weak(fitting: Sequence[Kept]) -> bool:
+    return max(hit.relevance for hit in fitting) < _WEAK
 
 
 def _name(tool: ToolProfile) -> str:

@@ -1,10 +1,16 @@
 """Saying what stands behind the gateway, to a model that has not searched yet."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 from mcp_router.common.text import inert, shortened
 from mcp_router.core.phrasebook import purpose
+from mcp_router.core.profile import ToolProfile
+from mcp_router.core.signature import summary
 from mcp_router.router import meta
+
+_ByServer = Mapping[str, Sequence[ToolProfile]]
+_purpose = lru_cache(256)(purpose)  # each search that finds nothing asks for every server's
 
 _WIDTH = 2_000  # Claude Code cuts a server's instructions at 2,048 characters
 _WIDEST_LINE, _NARROWEST_LINE = 160, 40
@@ -17,19 +23,21 @@ _HOW_TO_SEARCH = (
 _HOW_TOOLS_ARE_NAMED = "These tools come from the servers below, and are named server__tool."
 
 
-def what_it_is_for(server: str, tools: Sequence[str], width: int) -> str:
-    """A line on a server: the phrasebook's if it knows the server, or else its tools' names."""
-    line = purpose(tools, server) or ", ".join(tools[:width])
+def what_it_is_for(server: str, tools: Sequence[ToolProfile], width: int) -> str:
+    """A line on a server: the phrasebook's if it knows the server, or else from its tools."""
+    names = tuple(tool.name for tool in tools)
+    only_description = summary(tools[0].description) if len(tools) == 1 else ""
+    line = _purpose(names, server) or only_description or ", ".join(names[:width])
     count = f" ({len(tools)} tool{'s' * (len(tools) > 1)})" if tools else ""
     return shortened(inert(line), width - len(count)) + count
 
 
-def search_instructions(tools: Mapping[str, Sequence[str]]) -> str:
-    """The instructions of a gateway that lists meta-tools, given each server's tool names."""
+def search_instructions(tools: _ByServer) -> str:
+    """The instructions of a gateway that lists meta-tools, given each server's tools."""
     return _overview(_HOW_TO_SEARCH, tools)
 
 
-def listing_instructions(tools: Mapping[str, Sequence[str]], own: Mapping[str, str]) -> str:
+def listing_instructions(tools: _ByServer, own: Mapping[str, str]) -> str:
     """The instructions of one that lists tools. No search will bring the servers' `own`."""
     sections = [
         f"From the server {inert(server)}:\n{own[server][:_OWN_INSTRUCTIONS_WIDTH]}"
@@ -39,7 +47,7 @@ def listing_instructions(tools: Mapping[str, Sequence[str]], own: Mapping[str, s
     return "\n\n".join([_overview(_HOW_TOOLS_ARE_NAMED, tools), *sections])
 
 
-def _overview(opening: str, tools: Mapping[str, Sequence[str]]) -> str:
+def _overview(opening: str, tools: _ByServer) -> str:
     room = _WIDTH - len(opening) - 1
     names = {server: inert(server) for server in tools}
     width = (room - sum(len(f"- {name}: \n") for name in names.values())) // max(1, len(names))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from mcp_router.common.errors import InputError, quoted, unknown_name
 from mcp_router.core.overrides import Overrides, overridden
-from mcp_router.core.profile import profiles
+from mcp_router.core.profile import ToolProfile, profiles
 from mcp_router.router.client.pool import Pool
 from mcp_router.router.config.options import Routing
 from mcp_router.router.directory import Directory, Entry, Listings, is_allowed
@@ -59,11 +59,11 @@ class Reach:
             outages = "".join(f"\nServer {down!r} is unavailable: {why}" for down, why in problems)
             raise InputError(f"{error}{outages}") from None
 
-    def tools_by_server(self) -> dict[str, list[str]]:
-        """Each server that policy leaves open, with the names of its allowed tools."""
-        tools: dict[str, list[str]] = {name: [] for name in self._pool.connections}
+    def tools_by_server(self) -> dict[str, list[ToolProfile]]:
+        """Each server that policy leaves open, with its allowed tools."""
+        tools: dict[str, list[ToolProfile]] = {name: [] for name in self._pool.connections}
         for entry in self.directory().entries.values():
-            tools[entry.server].append(entry.tool.name)
+            tools[entry.server].append(entry.profile)
         return {
             name: tools[name]
             for name, server in self._pool.connections.items()

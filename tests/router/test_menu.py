@@ -48,7 +48,7 @@ def test_the_best_in_full_then_signatures_then_lines():
     reply = saved_menu(CATALOG, "handle an invoice")
     [best], lines = reply["tools"], list(reply["others"].values())
     assert best["inputSchema"] == BY_ID
-    assert [line.startswith("(id: string) Handle") for line in lines] == [True] * 5 + [False] * 12
+    assert [line.startswith("(id: string) Handle") for line in lines] == [True] * 6 + [False] * 9
     assert lines[-1].startswith("Handle an invoice of kind")
     assert "weaker matches are not shown" in reply["note"]
 
