@@ -1,6 +1,7 @@
 """What a model is shown of many servers, and how its calls reach them."""
 
 import logging
+import sys
 import time
 from collections.abc import Mapping, Sequence
 from os import PathLike, fspath
@@ -186,7 +187,7 @@ class ToolRouter:
             history: The earlier messages, as texts or chat messages, oldest first.
             used: The names of the tools called so far, oldest first. Unknown ones are ignored.
             max_tools: The most tools to return.
-            budget_tokens: What their definitions may cost. The router's, by default.
+            budget_tokens: What their definitions may cost. By default no tool is too large.
 
         Returns:
             The pinned tools and then the best, ready for `call_tool`. None may fit.
@@ -199,7 +200,7 @@ class ToolRouter:
         []
         """
         await self._pool.wait_for_start()
-        budget = self._reach.routing.budget_tokens if budget_tokens is None else budget_tokens
+        budget = sys.maxsize if budget_tokens is None else budget_tokens
         entries = await self._searcher.select(
             query, used, history=history, max_tools=max_tools, budget_tokens=budget
         )
