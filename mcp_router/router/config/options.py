@@ -16,6 +16,7 @@ DEFAULT_MAX_TOOLS = 40
 DEFAULT_BUDGET_TOKENS = 1200
 DEFAULT_START_TIMEOUT = 30.0
 DEFAULT_CALL_TIMEOUT = 120.0
+_GEMINI_EXCLUSIONS = "excludeTools"  # at the top level of Gemini CLI's older settings
 
 Strategy = Literal["all", "search", "groups"]
 
@@ -63,11 +64,16 @@ class Options(Routing, Timeouts):
 def read_options(document: Any, file: Path) -> Options:
     """The section of a config. A restriction written outside it raises an `InputError`."""
     values = section_of(document, file, SECTION).values
-    for key in document:
+    for key in document.keys() - {_GEMINI_EXCLUSIONS}:
         if to_snake(str(key)) in ("exclude_tools", "active_groups"):
             raise InputError(f"{file}: {quoted(key)} belongs inside the {SECTION!r} section")
     with located(f"{file}: {SECTION}"):
-        return parse(Options, _snake_case(values) if values is not None else {})
+        options = parse(Options, _snake_case(values) if values is not None else {})
+    with located(file):
+        gemini = parse(Routing, {"exclude_tools": document.get(_GEMINI_EXCLUSIONS)})
+    return options.model_copy(
+        update={"exclude_tools": options.exclude_tools + gemini.exclude_tools}
+    )
 
 
 def _snake_case(values: Any) -> Any:
