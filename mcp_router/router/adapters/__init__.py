@@ -1,1 +1,1 @@
-"""A `ToolRouter` in the shape that each model API or framework wants, a module each."""
+"""The adapters' first import paths. Each module only points to `mcp_router.adapters`."""

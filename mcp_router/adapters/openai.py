@@ -1,0 +1,151 @@
+"""Tools and dispatch for OpenAI's Chat Completions and Responses APIs.
+
+The `openai` package is not needed. docs/frameworks.md has a whole loop.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from pydantic import BaseModel
+
+from mcp_router.common.errors import InputError, needs_extra, quoted
+
+with needs_extra("mcp"):
+    from mcp import types
+
+from mcp_router.adapters import search
+from mcp_router.adapters.results import data_url, flagged_text_of, is_common_image, parts_of
+from mcp_router.adapters.schemas import portable
+from mcp_router.router import ToolRouter
+
+__all__ = ["dispatch", "responses_tools", "search_tools", "tools"]
+
+_MOST_CHAT_TOOLS = 128
+
+
+async def tools(
+    router: ToolRouter, selected: Sequence[types.Tool] | None = None
+) -> list[dict[str, Any]]:
+    """The `tools` of a Chat Completions request.
+
+    Args:
+        router: The router that will run the calls.
+        selected: Tools from `router.select`. By default, all that the router lists.
+
+    Returns:
+        A function definition for each tool.
+
+    Raises:
+        InputError: There are more than the 128 that the API takes.
+    """
+    listed = await router.list_tools() if selected is None else selected
+    if len(listed) > _MOST_CHAT_TOOLS:
+        raise InputError(
+            f"Chat Completions takes at most {_MOST_CHAT_TOOLS} tools, and there are "
+            f'{len(listed)}. Pass those of router.select(query), or use strategy="search".'
+        )
+    return [{"type": "function", "function": _function(tool)} for tool in listed]
+
+
+async def responses_tools(
+    router: ToolRouter, selected: Sequence[types.Tool] | None = None
+) -> list[dict[str, Any]]:
+    """The `tools` of a Responses request.
+
+    Args:
+        router: The router that will run the calls.
+        selected: Tools from `router.select`. By default, all that the router lists.
+
+    Returns:
+        A function definition for each tool.
+    """
+    listed = await router.list_tools() if selected is None else selected
+    return [_responses_function(tool) for tool in listed]
+
+
+async def search_tools(router: ToolRouter) -> list[dict[str, Any]]:
+    """The `tools` of a Responses request in which the model searches, and `dispatch` answers.
+
+    Args:
+        router: The router to search.
+
+    Returns:
+        A client-side `tool_search`, and the router's pinned tools.
+    """
+    finder = {
+        "type": "tool_search",
+        "execution": "client",
+        "description": search.DESCRIPTION,
+        "parameters": portable(search.SCHEMA),
+    }
+    loaded = [tool for tool in await router.list_tools() if search.is_always_loaded(tool.meta)]
+    return [finder, *map(_responses_function, loaded)]
+
+
+async def dispatch(router: ToolRouter, tool_call: Mapping[str, Any] | BaseModel) -> dict[str, Any]:
+    """Run one call that the model made.
+
+    Args:
+        router: The router whose tools the model was given.
+        tool_call: One of a chat message's `tool_calls`, or a response's `function_call` or
+            client-side `tool_search_call` item; as the SDK's object or as a dict.
+
+    Returns:
+        The message or item to append. A failure is in its text, after "Error: ". A chat message
+        holds only text, and an item holds images too.
+
+    Raises:
+        InputError: It is no such call.
+    """
+    call = tool_call.model_dump() if isinstance(tool_call, BaseModel) else tool_call
+    if function := call.get("function"):
+        result = await router.call_tool(function["name"], function.get("arguments"))
+        return {"role": "tool", "tool_call_id": call["id"], "content": flagged_text_of(result)}
+    kind = call.get("type")
+    if kind == "function_call":
+        output = _output(await router.call_tool(call["name"], call.get("arguments")))
+        return {"type": "function_call_output", "call_id": call["call_id"], "output": output}
+    if kind == "tool_search_call" and call.get("execution") == "client":
+        return {
+            "type": "tool_search_output",
+            "execution": "client",
+            "call_id": call["call_id"],
+            "status": "completed",
+            "tools": await _found(router, call.get("arguments")),
+        }
+    raise InputError(
+        f"tool_call: should be a function call or a client-side tool search (got {quoted(kind)})"
+    )
+
+
+def _function(tool: types.Tool) -> dict[str, Any]:
+    return {
+        "name": tool.name,
+        "description": tool.description or "",
+        "parameters": portable(tool.input_schema),
+    }
+
+
+def _responses_function(tool: types.Tool) -> dict[str, Any]:
+    # Left to itself this API is strict, and makes every optional parameter required.
+    return {"type": "function", **_function(tool), "strict": False}
+
+
+def _output(result: types.CallToolResult) -> str | list[dict[str, Any]]:
+    parts = parts_of(result, is_common_image)
+    if all(isinstance(part, str) for part in parts):
+        return flagged_text_of(result)
+    return [
+        {"type": "input_text", "text": part}
+        if isinstance(part, str)
+        else {"type": "input_image", "image_url": data_url(part)}
+        for part in parts
+    ]
+
+
+async def _found(router: ToolRouter, arguments: object) -> list[dict[str, Any]]:
+    try:
+        found = await search.among(router, arguments)
+    except InputError:  # the item has no place for a message
+        return []
+    return [_responses_function(tool) | {"defer_loading": True} for tool in found]

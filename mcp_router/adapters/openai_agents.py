@@ -1,0 +1,162 @@
+"""Live tools, and the tools of each turn, in the OpenAI Agents SDK.
+
+Needs the `[openai-agents]` extra.
+"""
+
+import asyncio
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeVar
+
+from mcp_router.common.errors import InputError, needs_extra
+
+with needs_extra("openai-agents"):
+    from agents import Agent, FunctionTool, RunContextWrapper, Tool, ToolOutputImage, ToolOutputText
+    from mcp import types
+
+from mcp_router.adapters import search
+from mcp_router.adapters.results import (
+    annotations_of,
+    data_url,
+    flagged_text_of,
+    is_common_image,
+    parts_of,
+)
+from mcp_router.adapters.schemas import portable
+from mcp_router.adapters.turns import Candidate, Event, Options, Selector
+from mcp_router.router import ToolRouter
+
+__all__ = ["SelectingAgent", "tools"]
+
+Context = TypeVar("Context")
+
+# Attributes of ours on the SDK's contexts, which last as long as a run and as a call.
+_RUN = "mcp_router_run"
+_ANNOTATIONS = "mcp_router_annotations"
+
+
+async def tools(router: ToolRouter) -> list[Tool]:
+    """The tools that a router lists now.
+
+    Args:
+        router: The router that lists and runs the tools.
+
+    Returns:
+        Function tools, each with the server's `definition`, which has its hints. The annotations
+        of a result are in its item's `custom_data`. The model is shown an error result.
+    """
+    return [_RoutedTool(router, tool) for tool in await router.list_tools()]
+
+
+class _Run(NamedTuple):
+    """What a run's input does not say."""
+
+    searches: tuple[Event, ...] = ()
+    restored_at: int | None = None
+    """For a run that was read back from JSON, the number of requests that it had made."""
+
+
+@dataclass
+class SelectingAgent(Agent[Context]):
+    """An `Agent` that shows its model only the tools that the conversation has needed.
+
+    It selects among the function tools and those of `mcp_servers`, and adds one with which the
+    model can ask for more. Hosted and deferred tools, and handoffs, are left as they are.
+
+    Args:
+        selection: See `mcp_router.adapters.turns.Options`. The other arguments are `Agent`'s.
+
+    Raises:
+        InputError: An option is unknown, or its value is not allowed.
+    """
+
+    selection: Options = field(default_factory=Options, kw_only=True)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()  # type: ignore[no-untyped-call]
+        self._selector = Selector(self.selection)
+
+    async def get_all_tools(self, run_context: RunContextWrapper[Context]) -> list[Tool]:
+        """The tools for the next request. The runner calls this."""
+        fixed: list[Tool] = []
+        offered: dict[str, FunctionTool] = {}
+        for tool in await super().get_all_tools(run_context):
+            if isinstance(tool, FunctionTool) and not tool.defer_loading:
+                offered[tool.qualified_name] = tool
+            else:
+                fixed.append(tool)
+        candidates = [_candidate(tool) for tool in offered.values()]
+        fixed.append(self._search_tool(run_context, candidates))
+        requests = run_context.usage.requests
+        if not run_context.turn_input:  # a saved run is being read, and looks up its calls here
+            setattr(run_context, _RUN, _Run(restored_at=requests))
+            return [*fixed, *offered.values()]
+        run = getattr(run_context, _RUN, _Run())
+        events = list(_events(run_context.turn_input))
+        if isinstance(forced := self.model_settings.tool_choice, str):
+            events.append(Event("found", forced))  # the API refuses to force a tool that it lacks
+        shown = await asyncio.to_thread(self._selector.shown, candidates, [*events, *run.searches])
+        if run.restored_at == requests:  # the call that waits may be to what a lost search found
+            shown += [name for name, tool in offered.items() if tool.needs_approval]
+        return [*fixed, *(offered[name] for name in dict.fromkeys(shown))]
+
+    def _search_tool(
+        self, run_context: RunContextWrapper[Context], candidates: list[Candidate]
+    ) -> FunctionTool:
+        async def find(_: object, arguments: str) -> str:
+            try:
+                query = search.query_in(arguments)
+            except InputError as error:
+                return f"Error: {error}"
+            run = getattr(run_context, _RUN, _Run())
+            setattr(
+                run_context, _RUN, run._replace(searches=(*run.searches, Event("search", query)))
+            )
+            return search.reply(await asyncio.to_thread(self._selector.found, candidates, query))
+
+        return FunctionTool(search.NAME, search.DESCRIPTION, portable(search.SCHEMA), find)
+
+
+class _RoutedTool(FunctionTool):
+    def __init__(self, router: ToolRouter, definition: types.Tool) -> None:
+        super().__init__(
+            name=definition.name,
+            description=definition.description or "",
+            params_json_schema=portable(definition.input_schema),
+            on_invoke_tool=self._invoke,
+            strict_json_schema=False,  # strict would make every optional parameter required
+            custom_data_extractor=lambda done: getattr(done.tool_context, _ANNOTATIONS, None),
+        )
+        self._router = router
+        self.definition = definition
+
+    async def _invoke(self, context: object, arguments: str) -> Any:
+        result = await self._router.call_tool(self.definition.name, arguments)
+        setattr(context, _ANNOTATIONS, annotations_of(result))
+        parts = parts_of(result, is_common_image)
+        if all(isinstance(part, str) for part in parts):
+            return flagged_text_of(result)
+        # For Chat Completions the SDK itself leaves the images out.
+        return [
+            ToolOutputText(text=part)
+            if isinstance(part, str)
+            else ToolOutputImage(image_url=data_url(part))
+            for part in parts
+        ]
+
+
+def _candidate(tool: FunctionTool) -> Candidate:
+    meta = tool.definition.meta if isinstance(tool, _RoutedTool) else None
+    return Candidate(tool.qualified_name, tool.description, tool, meta)
+
+
+def _events(items: Iterable[Mapping[str, Any]]) -> Iterator[Event]:
+    for item in items:
+        if item.get("type") == "function_call":
+            name = ".".join(filter(None, [item.get("namespace"), item["name"]]))
+            yield Event.of_call(name, item.get("arguments"))
+        elif item.get("role") in ("user", "assistant"):
+            content = item.get("content") or ""
+            if not isinstance(content, str):
+                content = "\n".join(part.get("text", "") for part in content)
+            yield Event(item["role"], content)

@@ -1,0 +1,47 @@
+"""The tool with which a model asks for tools that it has not been shown."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from mcp import types
+
+from mcp_router.common.arguments import read_arguments
+from mcp_router.common.limits import MAX_QUERY_CHARACTERS
+from mcp_router.router import ToolRouter
+
+NAME = "mcp_find_tools"
+DESCRIPTION = (
+    "There are more tools than you have been shown. Say what you need to do, and those that fit "
+    "become yours to call."
+)
+SCHEMA = {
+    "type": "object",
+    "properties": {"query": {"type": "string", "description": "The task, in words."}},
+    "required": ["query"],
+    "additionalProperties": False,
+}
+
+
+def query_in(arguments: object) -> str:
+    """The query of a call to the tool. Bad arguments raise `InputError`."""
+    query: str = read_arguments(arguments, SCHEMA)["query"]
+    return query[:MAX_QUERY_CHARACTERS]
+
+
+async def among(router: ToolRouter, arguments: object) -> list[types.Tool]:
+    """The router's tools that a call to the tool finds, best first, however large they are."""
+    found = await router.select(query_in(arguments), budget_tokens=sys.maxsize)
+    return [tool for tool in found if not is_always_loaded(tool.meta)]
+
+
+def reply(found: Sequence[str]) -> str:
+    """What the model is told of a search."""
+    if found:
+        return f"You can now call: {', '.join(found)}"
+    return "No further tool fits. Try other words, or go on with the tools that you have."
+
+
+def is_always_loaded(meta: Mapping[str, Any] | None) -> bool:
+    """Whether a tool's `_meta` asks that it never wait for a search, as a pinned tool's does."""
+    return bool(meta and meta.get("anthropic/alwaysLoad"))

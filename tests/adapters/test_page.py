@@ -1,0 +1,47 @@
+"""The examples of docs/frameworks.md run as written, against the scripted APIs."""
+
+import ast
+import json
+import re
+
+import pytest
+from vendors import TOOL_SEARCH
+
+from mcp_router.adapters.turns import Options
+
+from support import ROOT
+
+PAGE = (ROOT / "docs" / "frameworks.md").read_text(encoding="utf-8")
+PRELUDE, *EXAMPLES = re.findall(r"(?ms)^```python\n(.*?)^```$", PAGE)
+
+QUERY = {"query": "post a message"}
+FORECAST = ("get_forecast", {"city": "Oslo"})
+FIRST_STEPS = {
+    "pydantic-ai": [FORECAST],
+    "LangChain": [FORECAST],
+    "OpenAI Agents SDK": [FORECAST],
+    "Anthropic Messages": [("mcp_find_tools", QUERY)],
+    "OpenAI Responses": [(TOOL_SEARCH, QUERY)],
+    "OpenAI Chat Completions": [],
+}
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize(
+    ("steps", "example"), list(zip(FIRST_STEPS.values(), EXAMPLES, strict=True)), ids=FIRST_STEPS
+)
+async def test_an_example(steps, example, api, office, write, monkeypatch, capsys):
+    monkeypatch.chdir(write("servers.json", {"mcpServers": {"office": office}}).parent)
+    api.script += [*steps, ("office__post_message", {"text": "Rain."}), "Posted."]
+    code = compile(PRELUDE + example, "frameworks.md", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
+    await eval(code, {})
+    assert capsys.readouterr().out == "Posted.\n"
+    assert "post_message is done" in json.dumps(api.requests[-1])
+    loaded = [tool for tool in api.requests[-1]["tools"] if not tool.get("defer_loading")]
+    assert "book_flight" not in json.dumps(loaded)
+
+
+def test_every_option_is_in_the_table():
+    table = PAGE.partition("### Options")[2].partition("\n## ")[0]
+    cells = " ".join(re.findall(r"(?m)^\| (`.*?) \|", table))
+    assert re.findall(r"\w+", cells) == list(Options.__annotations__)
