@@ -37,6 +37,12 @@ async def tools(
 
     Returns:
         A definition for each tool.
+
+    >>> import asyncio
+    >>> from mcp_router.router import MultiSessionClient
+    >>> router = ToolRouter(MultiSessionClient({}), strategy="search")
+    >>> asyncio.run(tools(router))[0]["name"]
+    'mcp_search_tools'
     """
     listed = await router.list_tools() if selected is None else selected
     return [_definition(tool) for tool in listed]
@@ -56,6 +62,12 @@ async def search_tools(router: ToolRouter) -> list[dict[str, Any]]:
 
     Raises:
         InputError: The router's strategy is `search`, under which it lists no tool to defer.
+
+    >>> import asyncio
+    >>> from mcp_router.router import MultiSessionClient
+    >>> router = ToolRouter(MultiSessionClient({}))
+    >>> [tool["name"] for tool in asyncio.run(search_tools(router))]
+    ['mcp_find_tools']
     """
     listed = await router.list_tools()
     if any(tool.name == meta.SEARCH for tool in listed):
@@ -87,6 +99,12 @@ async def dispatch(
 
     Raises:
         InputError: The block is no `tool_use`.
+
+    >>> import asyncio
+    >>> from mcp_router.router import MultiSessionClient
+    >>> router = ToolRouter(MultiSessionClient({}))
+    >>> asyncio.run(dispatch(router, {"id": "u1", "name": "fax", "input": {}}))["content"]
+    [{'type': 'text', 'text': "There is no tool 'fax'."}]
     """
     use = tool_use.model_dump() if isinstance(tool_use, BaseModel) else tool_use
     if (kind := use.get("type", "tool_use")) != "tool_use":

@@ -33,6 +33,12 @@ async def tools(router: ToolRouter, *, images: bool = True) -> list[BaseTool]:
     Returns:
         Async tools. Each has its hints and `_meta` in `metadata["mcp"]["tool"]`, and the artifact
         of its message is the whole result.
+
+    >>> import asyncio
+    >>> from mcp_router.router import MultiSessionClient
+    >>> router = ToolRouter(MultiSessionClient({}), strategy="search")
+    >>> asyncio.run(tools(router))[0].name
+    'mcp_search_tools'
     """
     return [
         _RoutedTool(
@@ -53,13 +59,18 @@ class ToolSelection(AgentMiddleware[Any, Any]):
     """Middleware that shows the model only the tools that the conversation has needed.
 
     It adds one tool, with which the model can ask for more. A provider's own tools, given as
-    dicts, are always shown. Give it as `create_agent(..., middleware=[ToolSelection()])`.
+    dicts, are always shown.
 
     Args:
         **options: See `mcp_router.adapters.turns.Options`.
 
     Raises:
         InputError: An option is unknown, or its value is not allowed.
+
+    >>> from langchain.agents import create_agent
+    >>> from langchain_core.language_models import FakeListChatModel
+    >>> model = FakeListChatModel(responses=["Hello."])
+    >>> agent = create_agent(model, middleware=[ToolSelection(max_tools=5)])
     """
 
     def __init__(self, **options: Unpack[Options]) -> None:

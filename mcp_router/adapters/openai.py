@@ -37,6 +37,12 @@ async def tools(
 
     Raises:
         InputError: There are more than the 128 that the API takes.
+
+    >>> import asyncio
+    >>> from mcp_router.router import MultiSessionClient
+    >>> router = ToolRouter(MultiSessionClient({}), strategy="search")
+    >>> asyncio.run(tools(router))[0]["function"]["name"]
+    'mcp_search_tools'
     """
     listed = await router.list_tools() if selected is None else selected
     if len(listed) > _MOST_CHAT_TOOLS:
@@ -58,6 +64,12 @@ async def responses_tools(
 
     Returns:
         A function definition for each tool.
+
+    >>> import asyncio
+    >>> from mcp_router.router import MultiSessionClient
+    >>> router = ToolRouter(MultiSessionClient({}), strategy="search")
+    >>> asyncio.run(responses_tools(router))[0]["name"]
+    'mcp_search_tools'
     """
     listed = await router.list_tools() if selected is None else selected
     return [_responses_function(tool) for tool in listed]
@@ -71,6 +83,12 @@ async def search_tools(router: ToolRouter) -> list[dict[str, Any]]:
 
     Returns:
         A client-side `tool_search`, and the router's pinned tools.
+
+    >>> import asyncio
+    >>> from mcp_router.router import MultiSessionClient
+    >>> router = ToolRouter(MultiSessionClient({}))
+    >>> [tool["type"] for tool in asyncio.run(search_tools(router))]
+    ['tool_search']
     """
     finder = {
         "type": "tool_search",
@@ -96,6 +114,13 @@ async def dispatch(router: ToolRouter, tool_call: Mapping[str, Any] | BaseModel)
 
     Raises:
         InputError: It is no such call.
+
+    >>> import asyncio
+    >>> from mcp_router.router import MultiSessionClient
+    >>> router = ToolRouter(MultiSessionClient({}))
+    >>> call = {"type": "function_call", "call_id": "c1", "name": "fax", "arguments": "{}"}
+    >>> asyncio.run(dispatch(router, call))["output"]
+    "Error: There is no tool 'fax'."
     """
     call = tool_call.model_dump() if isinstance(tool_call, BaseModel) else tool_call
     if function := call.get("function"):

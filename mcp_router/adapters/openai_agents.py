@@ -44,6 +44,12 @@ async def tools(router: ToolRouter) -> list[Tool]:
     Returns:
         Function tools, each with the server's `definition`, which has its hints. The annotations
         of a result are in its item's `custom_data`. The model is shown an error result.
+
+    >>> import asyncio
+    >>> from mcp_router.router import MultiSessionClient
+    >>> router = ToolRouter(MultiSessionClient({}), strategy="search")
+    >>> asyncio.run(tools(router))[0].name
+    'mcp_search_tools'
     """
     return [_RoutedTool(router, tool) for tool in await router.list_tools()]
 
@@ -68,6 +74,12 @@ class SelectingAgent(Agent[Context]):
 
     Raises:
         InputError: An option is unknown, or its value is not allowed.
+
+    >>> from agents import function_tool
+    >>> @function_tool
+    ... def get_forecast(city: str) -> str:
+    ...     return f"Rain in {city}."
+    >>> agent = SelectingAgent(name="Assistant", tools=[get_forecast], selection={"max_tools": 5})
     """
 
     selection: Options = field(default_factory=Options, kw_only=True)

@@ -4,7 +4,7 @@ import asyncio
 import sys
 from base64 import b64decode
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, Unpack
 
 from pydantic_core import SchemaValidator, core_schema
@@ -14,7 +14,7 @@ from mcp_router.common.errors import needs_extra
 with needs_extra("pydantic-ai"):
     from mcp import types
     from pydantic_ai import BinaryContent, RunContext, ToolDefinition, ToolFailed, ToolReturn
-    from pydantic_ai.capabilities import ToolSearch
+    from pydantic_ai.capabilities import AbstractCapability, CombinedCapability, ToolSearch
     from pydantic_ai.messages import (
         ModelMessage,
         TextContent,
@@ -47,6 +47,10 @@ class RouterToolset(AbstractToolset[Any]):
 
     Args:
         router: The router that lists and runs the tools.
+
+    >>> from pydantic_ai import Agent
+    >>> from mcp_router.router import MultiSessionClient
+    >>> agent = Agent(toolsets=[RouterToolset(ToolRouter(MultiSessionClient({})))])
     """
 
     def __init__(self, router: ToolRouter) -> None:
@@ -83,32 +87,37 @@ class RouterToolset(AbstractToolset[Any]):
         return ToolReturn(value, metadata=annotations) if annotations else value
 
 
-class ToolSelection(ToolSearch[Any]):
+class ToolSelection(CombinedCapability[Any]):
     """A capability that shows the model only the tools that the conversation has needed.
 
     The agent's other tools are deferred, and pydantic-ai's tool search ranks them the same way.
-    Give it as `Agent(..., capabilities=[ToolSelection()])`, in place of a `ToolSearch`.
+    It takes the place of a `ToolSearch`.
 
     Args:
         **options: See `mcp_router.adapters.turns.Options`.
 
     Raises:
         InputError: An option is unknown, or its value is not allowed.
+
+    >>> from pydantic_ai import Agent
+    >>> def get_forecast(city: str) -> str:
+    ...     return f"Rain in {city}."
+    >>> agent = Agent(tools=[get_forecast], capabilities=[ToolSelection(max_tools=5)])
     """
 
     def __init__(self, **options: Unpack[Options]) -> None:
-        self._selector = Selector(options)
-        super().__init__(strategy=self._search, max_results=sys.maxsize)
+        deferral = _Deferral(Selector(options))
+        super().__init__([ToolSearch(strategy=deferral.search, max_results=sys.maxsize), deferral])
 
-    @classmethod
-    def get_serialization_name(cls) -> str | None:
-        """It has none, since its options may hold a function."""
-        return None
+
+@dataclass
+class _Deferral(AbstractCapability[Any]):
+    selector: Selector
 
     async def prepare_tools(
         self, ctx: RunContext[Any], tool_defs: list[ToolDefinition]
     ) -> list[ToolDefinition]:
-        """Defer the tools that are not needed. pydantic-ai calls this."""
+        """Defer the tools that are not needed."""
         # What a search has found must stay deferred: a provider then adds it outside the prefix.
         needed = set(await self._shown(ctx, tool_defs)) - ctx.discovered_tool_names
         return [
@@ -119,8 +128,7 @@ class ToolSelection(ToolSearch[Any]):
     async def before_model_request(
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
-        """Reveal a forced tool, and keep the tools in their places. pydantic-ai calls this."""
-        request_context = await super().before_model_request(ctx, request_context)
+        """Reveal a forced tool, and keep the tools in their places."""
         parameters = request_context.model_request_parameters
         if forced := sorted(_forced(request_context) - ctx.available_tool_names):
             ctx.enqueue(ToolAvailabilityDeltaPart(tools_added=forced))
@@ -134,14 +142,14 @@ class ToolSelection(ToolSearch[Any]):
         self, ctx: RunContext[Any], tools: Iterable[ToolDefinition], forced: Iterable[str] = ()
     ) -> list[str]:
         events = [*_events(ctx.messages), *(Event("found", name) for name in forced)]
-        return await asyncio.to_thread(self._selector.shown, _candidates(tools), events)
+        return await asyncio.to_thread(self.selector.shown, _candidates(tools), events)
 
-    async def _search(
+    async def search(
         self, ctx: RunContext[Any], queries: Sequence[str], deferred: Sequence[ToolDefinition]
     ) -> list[str]:
-        # Among all the tools, since the deferred alone would need a new index on each turn.
+        """Rank all the tools, since the deferred alone would need a new index on each turn."""
         tools = _candidates(ctx.tools.values())
-        found = [await asyncio.to_thread(self._selector.found, tools, query) for query in queries]
+        found = [await asyncio.to_thread(self.selector.found, tools, query) for query in queries]
         return list(dict.fromkeys(name for names in found for name in names))
 
 

@@ -308,6 +308,17 @@ async def test_pydantic_ai_shows_a_forced_tool_and_keeps_its_output_tool(router)
     assert chat.requests[0] == [chat.search, "send_email"]
 
 
+async def test_pydantic_ai_for_one_run_and_with_no_server():
+    def model(messages, info):
+        names = [tool.name for tool in info.function_tools]
+        return pydantic_ai.ModelResponse([pydantic_ai.TextPart(" ".join(names))])
+
+    agent = pydantic_ai.Agent(FunctionModel(model), tools=FUNCTIONS)
+    prompt = ["Send an email", pydantic_ai.BinaryContent(b"hi", media_type="image/png")]
+    result = await agent.run(prompt, capabilities=[ToolSelection()])
+    assert result.output == "search_tools send_email"
+
+
 async def test_agents_sdk_with_its_own_servers_hosted_tools_and_streaming(router, office):
     chat = await AgentsSDK().start(router)
     chat.steps += [("send_email", {}), ("post_message", {}), "Done."]
