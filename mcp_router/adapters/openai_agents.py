@@ -121,9 +121,8 @@ class SelectingAgent(Agent[Context]):
             except InputError as error:
                 return f"Error: {error}"
             run = getattr(run_context, _RUN, _Run())
-            setattr(
-                run_context, _RUN, run._replace(searches=(*run.searches, Event("search", query)))
-            )
+            searches = (*run.searches, Event("search", query))
+            setattr(run_context, _RUN, run._replace(searches=searches))
             return search.reply(await asyncio.to_thread(self._selector.found, candidates, query))
 
         return FunctionTool(search.NAME, search.DESCRIPTION, portable(search.SCHEMA), find)

@@ -4,7 +4,7 @@ import asyncio
 import sys
 from base64 import b64decode
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Unpack
 
 from pydantic_core import SchemaValidator, core_schema
@@ -113,6 +113,7 @@ class ToolSelection(CombinedCapability[Any]):
 @dataclass
 class _Deferral(AbstractCapability[Any]):
     selector: Selector
+    id: str | None = field(default="tool_selection", kw_only=True)  # so a run's replaces an agent's
 
     async def prepare_tools(
         self, ctx: RunContext[Any], tool_defs: list[ToolDefinition]

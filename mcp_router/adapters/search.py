@@ -1,6 +1,5 @@
 """The tool with which a model asks for tools that it has not been shown."""
 
-import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -8,6 +7,7 @@ from mcp import types
 
 from mcp_router.common.arguments import read_arguments
 from mcp_router.common.limits import MAX_QUERY_CHARACTERS
+from mcp_router.core.call import DEFAULT_MAX_TOOLS
 from mcp_router.router import ToolRouter
 
 NAME = "mcp_find_tools"
@@ -31,8 +31,10 @@ def query_in(arguments: object) -> str:
 
 async def among(router: ToolRouter, arguments: object) -> list[types.Tool]:
     """The router's tools that a call to the tool finds, best first, however large they are."""
-    found = await router.select(query_in(arguments), budget_tokens=sys.maxsize)
-    return [tool for tool in found if not is_always_loaded(tool.meta)]
+    # The router counts its pinned tools among those that it selects, but the model has them.
+    loaded = sum(is_always_loaded(tool.meta) for tool in await router.list_tools())
+    found = await router.select(query_in(arguments), max_tools=loaded + DEFAULT_MAX_TOOLS)
+    return [tool for tool in found if not is_always_loaded(tool.meta)][:DEFAULT_MAX_TOOLS]
 
 
 def reply(found: Sequence[str]) -> str:

@@ -27,6 +27,7 @@ TOOLS = [
     ),
     tool("plot_point", "Plot a point.", {"at": {"type": "array", "items": [TEXT, TEXT]}}),
     tool("post_message", "Post a message to a channel.", {"text": TEXT}),
+    *(tool(f"spare{n}", "Unused.") for n in range(8)),
     tool(
         "book_flight",
         "Book a flight.",

@@ -195,6 +195,13 @@ async def test_a_search_refers_only_to_tools_that_the_request_defines(router):
     assert "book_flight" not in str(await anthropic.dispatch(router, use, sent))
 
 
+async def test_many_pinned_tools_leave_a_search_its_room(client):
+    use = {"id": "u", "name": "mcp_find_tools", "input": {"query": "book a flight"}}
+    assert "book_flight" in str(
+        await anthropic.dispatch(ToolRouter(client, pinned=["spare*"]), use)
+    )
+
+
 async def test_anthropics_search_needs_tools_to_defer(client):
     with pytest.raises(InputError, match='strategy="all"'):
         await anthropic.search_tools(ToolRouter(client, strategy="search"))

@@ -317,6 +317,9 @@ async def test_pydantic_ai_for_one_run_and_with_no_server():
     prompt = ["Send an email", pydantic_ai.BinaryContent(b"hi", media_type="image/png")]
     result = await agent.run(prompt, capabilities=[ToolSelection()])
     assert result.output == "search_tools send_email"
+    agent = pydantic_ai.Agent(FunctionModel(model), tools=FUNCTIONS, capabilities=[ToolSelection()])
+    result = await agent.run(prompt, capabilities=[ToolSelection(pinned=["get_forecast"])])
+    assert result.output == "search_tools get_forecast send_email"
 
 
 async def test_agents_sdk_with_its_own_servers_hosted_tools_and_streaming(router, office):
