@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,7 +13,16 @@ CONFIG_VARIABLE = "MCP_ROUTER_CONFIG"
 
 
 class Section(NamedTuple):
-    """Settings as written, and the file they are from. Relative paths start beside it."""
+    """One section of a host's config, as `Host.read_section` returns it.
+
+    Args:
+        values: The settings as written, or None if there is no such section.
+        file: The file that they are from. Relative paths in them start beside it.
+
+    Example:
+        >>> Section({"max_tools": 3}, Path("config.json")).values
+        {'max_tools': 3}
+    """
 
     values: Any = None
     file: Path | None = None
@@ -40,6 +50,13 @@ def section_of(document: Any, file: Path, name: str) -> Section:
             if _letters(str(key)) == _letters(name):
                 raise InputError(f"{file}: {quoted(key)} is unknown. Did you mean {name!r}?")
     return Section(document.get(name), file)
+
+
+def value_at(document: Any, key: Iterable[str]) -> Any:
+    """The value at the end of a path of keys, or None if the path leads nowhere."""
+    for name in key:
+        document = document.get(name) if isinstance(document, Mapping) else None
+    return document
 
 
 def _letters(name: str) -> str:

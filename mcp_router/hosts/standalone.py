@@ -5,10 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from mcp_router.cell import Registration
-from mcp_router.cell.settings import Settings
-from mcp_router.common.errors import InputError
+from mcp_router.common.errors import InputError, located
 from mcp_router.files.config import Section, section_of
 from mcp_router.files.reader import read_document
+from mcp_router.files.saved_lists import snapshots_in_force
+from mcp_router.files.settings import Settings
 
 
 class StandaloneHost:
@@ -19,12 +20,18 @@ class StandaloneHost:
         self.registration: Registration | None = None
 
     def read_section(self, name: str) -> Section:
+        """The section. Unless it names a catalog, that is the snapshots which `setup` saved."""
         if self._config is None:
             return Section()
         document = read_document(self._config)
         section = section_of(document, self._config, name)
         if document and document.keys() <= Settings.model_fields.keys():
             raise InputError(f'{self._config}: {min(document)} belongs inside a "{name}" section')
+        with located(self._config):
+            snapshots = snapshots_in_force(document, self._config)
+        values = section.values or {}
+        if snapshots and isinstance(values, dict) and not values.get("catalog"):
+            return Section(values | {"catalog": snapshots}, self._config)
         return section
 
     def own_tools(self) -> Sequence[dict[str, Any]]:

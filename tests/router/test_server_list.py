@@ -94,10 +94,11 @@ def test_the_gateway_does_not_start_itself(servers, tmp_path):
         ("npx s3cret", "should be an object"),
     ],
 )
-def test_an_error_names_the_server_and_shows_no_secret(servers, entry, message):
-    with pytest.raises(InputError, match=rf"mcp\.json: server 's': {message}") as error:
-        servers({"mcpServers": {"s": entry}})
-    assert "s3cret" not in str(error.value)
+def test_a_faulty_entry_costs_one_server_and_shows_no_secret(servers, entry, message):
+    specs = servers({"mcpServers": {"s": entry, "sound": ENTRY}})
+    assert specs["s"].problem.startswith(message)
+    assert "s3cret" not in specs["s"].problem
+    assert not specs["sound"].problem
 
 
 def test_a_file_without_a_list(write):

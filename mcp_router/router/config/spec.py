@@ -1,28 +1,19 @@
-"""One server's entry, in any client's spelling."""
+"""What we know of one server, whichever assistant's list it came from."""
 
 import json
 import re
-from collections.abc import Mapping
-from pathlib import Path
+from collections.abc import Collection, Iterable
+from fnmatch import fnmatchcase
+from functools import cached_property
+from itertools import chain
 from typing import Annotated, Any, Literal, Self
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
 
-from mcp_router.common.errors import InputError
-from mcp_router.common.validation import Names, Written, parse
-from mcp_router.router.config.variables import Variables
-
-_SPELLINGS = {
-    "transport": "type",
-    "httpUrl": "url",  # Gemini CLI
-    "includeTools": "enabled_tools",
-    "excludeTools": "disabled_tools",
-    "disabledTools": "disabled_tools",
-    "http_headers": "headers",  # Codex
-    "serverUrl": "url",
-}
-_SHORTEST_SECRET = 5  # masking "1" or "true" would garble a message and hide nothing
+from mcp_router.common.validation import Names, Seconds, Written
+from mcp_router.router.config.secrets import is_secret_name, secrets_in
+from mcp_router.router.names import matches
 
 
 def _as_text(value: Any) -> Any:
@@ -43,95 +34,108 @@ def _is_web_address(url: str) -> bool:
     return parts.scheme in ("http", "https") and bool(parts.hostname)
 
 
-def _transport(value: Any) -> Any:
-    value = value.get("type") if isinstance(value, Mapping) else value
-    return re.sub("^streamable[-_]?", "", value.lower()) if isinstance(value, str) else value
-
-
 _Text = Annotated[str, BeforeValidator(_as_text)]
 _HeaderText = Annotated[_Text, AfterValidator(_header_text)]
+_Scopes = Annotated[Names, BeforeValidator(lambda s: s.split() if isinstance(s, str) else s)]
 
 
-class _Switch(Written):
-    model_config = ConfigDict(extra="ignore", hide_input_in_errors=True)
+class OAuth(Written):
+    """What an entry says about logging in. Most servers need none of it."""
+
+    model_config = ConfigDict(hide_input_in_errors=True)
 
     enabled: bool = True
-    disabled: bool = False
+    client_id: _Text = ""
+    client_secret: _Text = Field(default="", repr=False)
+    scopes: _Scopes = ()
+    callback_port: int = Field(default=0, ge=0, le=65_535)
+    """0 means any free port."""
+    redirect_uri: str = ""
 
 
 class ServerSpec(Written):
-    """How to reach one server. Clients add keys of their own, so unknown ones are ignored."""
+    """How to reach one server, and which of its tools may be used."""
 
-    model_config = ConfigDict(extra="ignore", hide_input_in_errors=True)
+    model_config = ConfigDict(hide_input_in_errors=True)
 
-    type: Annotated[Literal["stdio", "http", "sse"], BeforeValidator(_transport)]
+    name: str = ""
+    problem: str = ""
+    """Why the server must not be started, or nothing. It holds no secret."""
+    ignored: tuple[str, ...] = ()
+    """The entry's keys that its own assistant may act on, and we do not."""
+
+    type: Literal["stdio", "http", "sse"] = "stdio"
+    type_guessed: bool = False
+    """The entry does not say that the server speaks Streamable HTTP, so it may speak SSE."""
     command: str = ""
     args: tuple[_Text, ...] = Field(default=(), repr=False)
     env: dict[str, _Text] = Field(default_factory=dict, repr=False)
+    inherited: dict[str, str] = Field(default_factory=dict, repr=False)
+    """The variables that its own assistant would have passed on, besides `env`."""
     cwd: str | None = None
     url: str = Field(default="", repr=False)
     headers: dict[_HeaderText, _HeaderText] = Field(default_factory=dict, repr=False)
-    enabled_tools: Names | None = None
-    disabled_tools: Names = ()
-    expanded: tuple[str, ...] = Field(default=(), repr=False)
-    """The values that variables brought in."""
+    oauth: OAuth = Field(default_factory=OAuth)
+    start_timeout: Seconds | None = None
+    call_timeout: Seconds | None = None
+
+    only_tools: dict[str, Names] = Field(default_factory=dict)
+    """The entry's lists, by their keys. A tool must be in each of these."""
+    never_tools: dict[str, Names] = Field(default_factory=dict)
+    exclusions: tuple[str, ...] = ()
+    """The patterns of the whole file, which may name a server as well."""
+
+    variables: dict[str, str | None] = Field(default_factory=dict, repr=False)
+    """What the entry read from our environment. None stands for a variable that is not set."""
+    uses_project: bool = False
+    """Whether it names the project's folder, as `${workspaceFolder}` does."""
 
     @model_validator(mode="after")
     def _is_reachable(self) -> Self:
-        if self.type == "stdio" and not self.command:
+        if self.type == "stdio" and not self.command and not self.problem:
             raise ValueError("needs a command or a url")
         if self.type != "stdio" and not _is_web_address(self.url):
             raise ValueError("url: should start with http:// or https://, and name a host")
         return self
 
     def offers(self, tool: str) -> bool:
-        is_enabled = self.enabled_tools is None or tool in self.enabled_tools
-        return is_enabled and tool not in self.disabled_tools
+        """Whether every restriction lets this tool through. In doubt about case, it does not."""
+        return (
+            all(_fits(tool, patterns) for patterns in self.only_tools.values())
+            and not _fits(tool.lower(), map(str.lower, chain(*self.never_tools.values())))
+            and not matches(self.name, tool, self.exclusions)
+        )
+
+    def unmatched(self, tools: Collection[str]) -> list[str]:
+        """The patterns in the entry's own lists that fit none of `tools`."""
+        only, never = chain(*self.only_tools.values()), chain(*self.never_tools.values())
+        return [
+            *(one for one in only if not any(_fits(tool, [one]) for tool in tools)),
+            *(one for one in never if not any(_fits(t.lower(), [one.lower()]) for t in tools)),
+        ]
 
     def secrets(self) -> list[str]:
         """Whatever must not be printed, longest first."""
-        url = urlsplit(self.url)
-        values = [*self.env.values(), *self.headers.values(), *self.expanded]
-        values += [url.password or "", url.query, *(value for _, value in parse_qsl(url.query))]
-        # A token is also echoed without its "Bearer", and a key file a line at a time.
-        values += [value.split()[-1] for value in self.headers.values() if value]
-        values += [line for value in values for line in value.splitlines()]
-        long_enough = {value for value in values if len(value) >= _SHORTEST_SECRET}
-        return sorted(long_enough, key=len, reverse=True)
+        return list(self._secrets)
+
+    def masked(self, text: str) -> str:
+        """The text with `***` for each secret."""
+        for secret in self._secrets:
+            text = text.replace(secret, "***")
+        return text
+
+    @cached_property
+    def _secrets(self) -> list[str]:
+        values = [*self.env.values(), *self.headers.values(), self.oauth.client_secret]
+        values += filter(None, self.variables.values())
+        values += [value.split()[-1] for value in self.headers.values() if value]  # less "Bearer"
+        values += [
+            value
+            for name, value in self.inherited.items()
+            if is_secret_name(name) and not value.startswith("/")  # PWD, SSH_AUTH_SOCK
+        ]
+        return secrets_in(values, [*self.args, self.url])
 
 
-def read_spec(entry: Any, folder: Path) -> ServerSpec | None:
-    """The server that an entry describes, unless it is turned off."""
-    switch = parse(_Switch, entry)
-    if switch.disabled or not switch.enabled:
-        return None
-    fields = _in_one_spelling(entry)
-    variables = Variables(folder)
-    fields = variables.expand({key: fields.get(key) for key in ServerSpec.model_fields})
-    if fields["type"] is None:
-        url = str(fields["url"] or "").partition("?")[0].rstrip("/")
-        is_local = fields["command"] or not url
-        fields["type"] = "stdio" if is_local else "sse" if url.endswith("/sse") else "http"
-    if isinstance(fields["cwd"], str):
-        fields["cwd"] = str(folder / fields["cwd"])
-    return parse(ServerSpec, fields | {"expanded": variables.used})
-
-
-def _in_one_spelling(entry: Mapping[str, Any]) -> dict[str, Any]:
-    fields = {_SPELLINGS.get(key, key): value for key, value in entry.items() if value is not None}
-    if "httpUrl" in entry:
-        fields.setdefault("type", "http")
-    if isinstance(command := fields.get("command"), Mapping):  # Zed's older shape
-        fields |= {**command, "command": command.get("path")}
-    try:  # Codex names variables where the others expand them
-        env = {name: f"${{{name}:-}}" for name in fields.get("env_vars", ())}
-        headers = {key: f"${{{name}}}" for key, name in fields.get("env_http_headers", {}).items()}
-        if token := fields.get("bearer_token_env_var"):
-            headers["Authorization"] = f"Bearer ${{{token}}}"
-        for key, named in (("env", env), ("headers", headers)):
-            fields[key] = {
-                k: v for k, v in {**named, **fields.get(key, {})}.items() if v is not None
-            }
-    except (TypeError, AttributeError):
-        raise InputError("env and headers should be objects of names and values") from None
-    return fields
+def _fits(tool: str, patterns: Iterable[str]) -> bool:
+    return any(tool == pattern or fnmatchcase(tool, pattern) for pattern in patterns)

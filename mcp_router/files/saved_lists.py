@@ -1,0 +1,97 @@
+"""The server lists that `setup` keeps in its config, and which of them apply here.
+
+One config holds the servers of every assistant and project, and each gateway must see only its
+own. So the entry that starts a gateway names its list and its project, in two variables. A command
+that is run by hand has neither, and sees every list of the user's and of the current project.
+"""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from pydantic import ConfigDict, Field
+
+from mcp_router.common.errors import InputError, located
+from mcp_router.common.validation import Names, Written, parse
+
+SECTION = "server-lists"
+LIST_VARIABLE = "MCP_ROUTER_LIST"
+PROJECT_VARIABLE = "MCP_ROUTER_PROJECT"
+
+
+class SavedList(Written):
+    """One list of an assistant's: the user's own, or with `project`, that project's."""
+
+    model_config = ConfigDict(hide_input_in_errors=True)
+
+    assistant: str
+    file: str
+    key: tuple[str, ...] = Field(min_length=1)
+    """Where in `file` the list is."""
+    project: str | None = None
+    servers: dict[str, Any] = Field(default_factory=dict, repr=False)
+    """The entries, just as the assistant wrote them."""
+    moved: tuple[str, ...] = ()
+    """The servers that were taken out of `file`. The others are copies."""
+    exclude_servers: Names = ()
+    exclude_tools: Names = ()
+    snapshots: str | None = None
+    """The folder of its servers' tools, from the config's folder."""
+
+
+def saved_lists(document: Any) -> list[SavedList]:
+    """Every list in a config. A faulty one is an `InputError`."""
+    written = document.get(SECTION, []) if isinstance(document, dict) else []
+    with located(SECTION):
+        if not isinstance(written, list):
+            raise InputError("should be a list")
+        return [parse(SavedList, item) for item in written]
+
+
+def lists_in_force(document: Any) -> list[SavedList]:
+    """The lists that apply here. A project's come last, as they override the user's."""
+    file = os.environ.get(LIST_VARIABLE)
+    in_force = [
+        saved
+        for saved in saved_lists(document)
+        if (not file or saved.file == file) and is_current(saved.project)
+    ]
+    return sorted(in_force, key=lambda saved: saved.project is not None)
+
+
+def snapshots_in_force(document: Any, config: Path) -> list[str]:
+    """The snapshot of each server that applies here."""
+    by_name: dict[str, str] = {}
+    for saved in lists_in_force(document):
+        if saved.snapshots:
+            folder = config.absolute().parent / saved.snapshots
+            by_name |= {file.name: str(file) for file in sorted(folder.glob("*.json"))}
+    return list(by_name.values())
+
+
+def working_folder() -> Path:
+    """The folder of the project that we run in."""
+    return Path(os.environ.get(PROJECT_VARIABLE) or Path.cwd())
+
+
+def is_current(project: str | None) -> bool:
+    """Whether what is set for `project` applies here. None stands for every project.
+
+    As for Claude Code, a project is its own folder, or else the whole of a Git repository.
+    """
+    here = working_folder().resolve()
+    return project is None or Path(os.path.realpath(project)) in (here, *_repository_of(here))
+
+
+def _repository_of(folder: Path) -> list[Path]:
+    """The root of the repository around a folder, and for a worktree, the main root too."""
+    for root in (folder, *folder.parents):
+        if os.path.exists(root / ".git"):
+            with suppress(OSError, ValueError):  # in a worktree it is a file: "gitdir: PATH"
+                pointer = (root / ".git").read_text(encoding="utf-8").removeprefix("gitdir:")
+                store = (root / pointer.strip()).resolve()
+                if store.match(".git/worktrees/*"):
+                    return [root, store.parents[2]]
+            return [root]
+    return []

@@ -1,0 +1,216 @@
+"""Reading one server's entry, in any assistant's spelling."""
+
+import io
+import os
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from pydantic import ConfigDict, Field
+from pydantic.alias_generators import to_snake
+
+from mcp_router.common.errors import InputError, quoted
+from mcp_router.common.validation import Written, parse
+from mcp_router.files import dialects
+from mcp_router.files.dialects import Dialect
+from mcp_router.router.config.spec import OAuth, ServerSpec
+from mcp_router.router.config.variables import Variables
+
+_A_DAY = 86_400
+_NESTED = ("command", "transport", "tools")
+_KNOWN = {
+    *(key for keys in dialects.SPELLINGS.values() for key in keys),
+    *dialects.ONLY_TOOLS,
+    *dialects.ONLY_TOOLS_IF_ANY,
+    *dialects.NEVER_TOOLS,
+    *dialects.SANDBOXES,
+    *dialects.DESCRIPTIVE,
+}
+_LIKE_A_RESTRICTION = re.compile(
+    r"(?i)(?=.*tool).*(?:[ei][xn]clu|disabl|enabl|den[yi]|block|allow|forbid|hid)"
+)
+
+
+class _Switch(Written):
+    model_config = ConfigDict(extra="ignore", hide_input_in_errors=True)
+
+    enabled: bool = True
+    disabled: bool = False
+
+
+class _Indirect(Written):
+    """The fields that say where a value comes from, or in which unit it is."""
+
+    model_config = ConfigDict(extra="ignore", hide_input_in_errors=True)
+
+    env_file: str = ""
+    optional_variables: tuple[str | dict[str, str], ...] = ()
+    required_variables: tuple[str, ...] = ()
+    header_variables: dict[str, str] = Field(default_factory=dict)
+    token_variable: str = ""
+    timeout: float = 0
+    start_timeout_ms: float = 0
+
+
+def is_turned_off(entry: Any) -> bool:
+    """Whether the entry says so itself. One that cannot be read is left to `read_spec`."""
+    try:
+        switch = parse(_Switch, entry)
+    except InputError:
+        return False
+    return switch.disabled or not switch.enabled
+
+
+def read_spec(name: str, entry: Any, dialect: Dialect, variables: Variables) -> ServerSpec:
+    """The server that an entry describes. Whatever is wrong with it becomes its `problem`."""
+    try:
+        parse(_Switch, entry)
+        return parse(ServerSpec, {"name": name, **_fields(dict(_flat(entry)), dialect, variables)})
+    except InputError as error:
+        return ServerSpec(name=name, problem=str(error), variables=variables.taken)
+
+
+def _flat(entry: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    for key, value in entry.items():
+        if key in _NESTED and isinstance(value, Mapping):
+            yield from ((f"{key}.{k}", inner) for k, inner in value.items() if inner is not None)
+        elif value is not None:
+            yield str(key), value
+
+
+def _fields(written: dict[str, Any], dialect: Dialect, variables: Variables) -> dict[str, Any]:
+    ignored = [key for key, value in written.items() if _is_ignored(key, value)]
+    _refuse_lost_restrictions(written, ignored)
+    given = {
+        field: written[key]
+        for field, keys in dialects.SPELLINGS.items()
+        for key in reversed(keys)
+        if key in written
+    }
+    if not all(isinstance(given.get(key, {}), Mapping) for key in ("env", "headers")):
+        raise InputError("env and headers should be objects of names and values")
+    indirect = parse(_Indirect, given)
+    fields: dict[str, Any] = {"env": _env(given.get("env", {}), indirect, variables)}
+    fields["headers"] = _headers(given.get("headers", {}), indirect, variables)
+    fields |= variables.expand({key: given.get(key) for key in ("command", "args", "cwd", "url")})
+    if isinstance(fields["command"], list) and not fields["args"]:  # opencode's whole command line
+        fields["command"], *fields["args"] = fields["command"] or [""]
+    if isinstance(fields["cwd"], str):
+        fields["cwd"] = str(variables.path(fields["cwd"]))
+    oauth = _oauth(variables.expand(given.get("oauth", {})), given.get("scopes"))
+    ignored += [f"oauth.{key}" for key in oauth if key not in OAuth.model_fields]
+    return {
+        **fields,
+        **_transport(given.get("type", "http" if "httpUrl" in written else None), fields, dialect),
+        **_timeouts(given, indirect, dialect),
+        **_tool_lists(written, variables),
+        "oauth": {key: value for key, value in oauth.items() if key in OAuth.model_fields},
+        "ignored": ignored,
+        "variables": variables.taken,
+        "uses_project": variables.uses_project,
+    }
+
+
+def _is_ignored(key: str, value: Any) -> bool:
+    is_comment = key.startswith(("_", "//", "#", "$"))
+    says_nothing = value in ("", [], {}) or (value is False and key in dialects.OFF_BY_DEFAULT)
+    return key not in _KNOWN and not is_comment and not says_nothing
+
+
+def _refuse_lost_restrictions(written: dict[str, Any], ignored: list[str]) -> None:
+    for key in dialects.SANDBOXES:
+        if written.get(key) and written[key] != "local":
+            raise InputError(f"{key}: only its own assistant can give it that sandbox")
+    for key in ignored:
+        if _LIKE_A_RESTRICTION.match(key) and not isinstance(written[key], Mapping):
+            raise InputError(
+                f"{quoted(key)} has no effect in an entry. Write disabled_tools or enabled_tools "
+                'here, or exclude_tools in the "tool-router" section'
+            )
+
+
+def _env(written: Mapping[str, Any], indirect: _Indirect, variables: Variables) -> dict[str, Any]:
+    env: dict[str, Any] = {}
+    if indirect.env_file:
+        from dotenv import dotenv_values  # few entries need it, and the gateway must start quickly
+
+        text = variables.read(variables.expand(indirect.env_file))
+        env |= dotenv_values(stream=io.StringIO(text), interpolate=False)
+        variables.own |= {name: value for name, value in env.items() if value is not None}
+    for named in indirect.optional_variables:
+        name = named if isinstance(named, str) else named.get("name", "")
+        env[name] = variables.get(name)
+    env |= {name: variables.require(name) for name in indirect.required_variables}
+    for name, value in written.items():
+        env[name] = variables.expand(value, bare=True)
+        if isinstance(env[name], str | int):
+            variables.own[name] = str(env[name])
+    return {name: value for name, value in env.items() if value is not None}
+
+
+def _headers(
+    written: Mapping[str, Any], indirect: _Indirect, variables: Variables
+) -> dict[str, Any]:
+    headers = {key: variables.get(name) for key, name in indirect.header_variables.items()}
+    if indirect.token_variable:
+        headers["Authorization"] = f"Bearer {variables.require(indirect.token_variable)}"
+    headers |= variables.expand(dict(written), bare=True)
+    return {key: value for key, value in headers.items() if value is not None}
+
+
+def _transport(kind: Any, fields: dict[str, Any], dialect: Dialect) -> dict[str, Any]:
+    url = str(fields["url"] or "").partition("?")[0].rstrip("/")
+    kind = re.sub("^streamable[-_]?", "", kind.lower()) if isinstance(kind, str) else kind
+    if kind == "local" or (kind is None and (fields["command"] or not url)):
+        return {"type": "stdio"}
+    if kind in (None, "remote"):
+        kind = "sse" if url.endswith("/sse") else dialect.untyped_url
+        return {"type": kind, "type_guessed": kind == "http"}
+    return {"type": kind, "type_guessed": kind == "http" and dialect.falls_back_to_sse}
+
+
+def _timeouts(given: dict[str, Any], indirect: _Indirect, dialect: Dialect) -> dict[str, Any]:
+    # Nobody means a quarter of an hour by 1000, or a twentieth of a second by 60.
+    unit = dialect.timeout_unit or (0.001 if indirect.timeout >= 1000 else 1)
+    call = indirect.timeout * unit
+    start = indirect.start_timeout_ms / 1000 or call * dialect.timeout_covers_start
+    return {
+        field: given.get(field, min(seconds, _A_DAY) if seconds > 0 else None)
+        for field, seconds in (("start_timeout", start), ("call_timeout", call))
+    }
+
+
+def _tool_lists(written: dict[str, Any], variables: Variables) -> dict[str, Any]:
+    def lists(keys: tuple[str, ...]) -> dict[str, Any]:
+        return {key: _bare_names(variables.expand(written[key])) for key in keys if key in written}
+
+    unless_empty = {key: names for key, names in lists(dialects.ONLY_TOOLS_IF_ANY).items() if names}
+    return {
+        "only_tools": lists(dialects.ONLY_TOOLS) | unless_empty,
+        "never_tools": lists(dialects.NEVER_TOOLS),
+    }
+
+
+def _bare_names(names: Any) -> Any:
+    """Gemini CLI lets a name be written with its parameters, as `f(a, b)`."""
+    if not isinstance(names, list):
+        return names
+    return [name.partition("(")[0] if isinstance(name, str) else name for name in names]
+
+
+def _oauth(written: Any, scopes: Any) -> dict[str, Any]:
+    if isinstance(written, bool):
+        written = {"enabled": written}
+    if not isinstance(written, Mapping):
+        raise InputError("oauth: should be an object, or false")
+    oauth = {to_snake(str(key)): value for key, value in written.items()}
+    return {"scopes": oauth.pop("scope", scopes)} | oauth
+
+
+def inherited_by(dialect: Dialect) -> dict[str, str]:
+    """The part of our environment that the assistant would have passed on to a server."""
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if re.match(dialect.passes_on, name) and not name.startswith("MCP_ROUTER_")
+    }
