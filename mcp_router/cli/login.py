@@ -1,0 +1,40 @@
+"""`mcp-router login`: OAuth in the browser, for one server of the list."""
+
+import asyncio
+import logging
+import threading
+import webbrowser
+from argparse import Namespace
+
+from mcp_router.cli.live import log_to_stderr
+from mcp_router.cli.settings import server_list_from
+from mcp_router.common.errors import InputError, located, unknown_name
+from mcp_router.common.text import inert
+from mcp_router.files.reader import read_document
+from mcp_router.router.client.oauth import Login
+from mcp_router.router.config.server_list import read_server_list
+
+
+def run(args: Namespace) -> int:
+    def show(url: str) -> None:
+        print(f"To log in, open this address:\n\n{inert(url)}\n\nWaiting...", flush=True)
+        if not args.no_browser:  # in a thread, as some browsers block until they are closed
+            threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
+
+    login = login_from(args)
+    with located(args.server):
+        asyncio.run(login.log_in(show))
+    print(f"Logged in to {inert(args.server)}. A gateway that is running needs no restart.")
+    return 0
+
+
+def login_from(args: Namespace) -> Login:
+    """The login of the server that the command line names."""
+    log_to_stderr(logging.WARNING)
+    file = server_list_from(args)
+    specs = read_server_list(read_document(file), file)
+    if args.server not in specs:
+        raise InputError(f"{file}: the server {unknown_name(args.server, specs)}")
+    if problem := specs[args.server].problem:
+        raise InputError(f"{file}: {args.server}: {problem}")
+    return Login(args.server, specs[args.server])

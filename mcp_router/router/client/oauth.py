@@ -1,0 +1,236 @@
+"""Logging in to a server with OAuth, and using that login.
+
+The SDK does the protocol: discovery, registration, PKCE, the loopback redirect, and a refresh that
+is safe across processes. Here it is split between two programs. `mcp-router login` talks to the
+person. A gateway never does, so no timeout of its own can cut a login short: it uses what is
+stored, or says what to run.
+
+Each server URL has a folder of its own, so that a token never follows a name to another address.
+Beside the SDK's store there, a marker file is written anew by each login. One `stat` of it tells a
+gateway whether to open the store at all, and when to try a waiting server again.
+"""
+
+import hashlib
+import shlex
+import shutil
+from collections import deque
+from collections.abc import AsyncGenerator, Callable, Sequence
+from contextlib import aclosing, suppress
+from dataclasses import replace
+from urllib.parse import urlsplit
+
+import httpx2
+from mcp.client import oauth
+
+from mcp_router.common.errors import InputError
+from mcp_router.files.storage import config_folder, write_whole
+from mcp_router.router.config.spec import ServerSpec
+
+_PATIENCE_SECONDS = 30 * 60  # as long as the SDK lets an authorization stay open
+_TOKENS_REMEMBERED = 8
+# The SDK's own words for these name settings that a server list does not have.
+_CAUSES = {
+    "insecure_server_url": "OAuth needs an https:// address, or one on this machine",
+    "invalid_settings": "its redirect URI should be http://localhost:PORT/PATH",
+    "resource_mismatch": "the server's OAuth metadata describes another address than its url",
+}
+
+
+class LoginNeededError(oauth.OAuthError):
+    """A server wants a login that only the user can give. The message says what to run."""
+
+
+class Login(httpx2.Auth):
+    """The user's login to one HTTP server. Making one reads nothing.
+
+    Args:
+        name: The server's name, for messages.
+        spec: Its entry. The login belongs to the entry's URL.
+    """
+
+    def __init__(self, name: str, spec: ServerSpec) -> None:
+        self._name = name
+        self._spec = spec
+        digest = hashlib.sha256(spec.url.encode(errors="backslashreplace")).hexdigest()
+        self._folder = config_folder() / "logins" / digest[:32]
+        self._marker = self._folder / "logged-in"
+        self._sent: deque[str] = deque(maxlen=_TOKENS_REMEMBERED)
+
+    def auth(self) -> httpx2.Auth | None:
+        """What signs this server's requests, or None if the entry rules OAuth out.
+
+        A request that it signs raises `LoginNeededError` when the server wants a login, and the
+        SDK's `OAuthError` when a token cannot be refreshed for now.
+        """
+        return None if self._obstacle() else self
+
+    def stamp(self) -> object:
+        """A value that changes with each login and logout, and is None without a login."""
+        try:
+            marker = self._marker.stat()
+        except OSError:
+            return None
+        return marker.st_ino, marker.st_mtime_ns
+
+    def secrets(self) -> list[str]:
+        """The latest tokens sent, which a server might echo."""
+        return list(self._sent)
+
+    async def log_in(self, show: Callable[[str], object]) -> None:
+        """Get tokens with the user's consent, and store them in place of any earlier ones.
+
+        Args:
+            show: Is given the URL that the user must open. It must not block.
+
+        Raises:
+            InputError: The entry rules OAuth out, or the login failed. An earlier one is kept.
+        """
+        if obstacle := self._obstacle():
+            raise InputError(obstacle)
+        steps = _Steps()
+
+        async def show_url(_: str) -> None:  # the SDK offers only a local redirect to it
+            show(steps.url)
+
+        try:
+            user = self._user()
+            issuer = (await user.discover()).authorization_server.issuer
+            user = self._user(issuer, steps)
+            await oauth.authorize_in_browser(user, open_url=show_url, timeout=_PATIENCE_SECONDS)
+        except oauth.PreRegistrationRequiredError as error:
+            raise InputError(
+                f"{error.issuer} does not register clients by itself. Register one there, and "
+                'add "oauth": {"clientId": "...", "callbackPort": ...} to the server\'s entry'
+            ) from None
+        except oauth.OAuthError as error:
+            raise InputError(f"the login failed: {self._cause(error)}") from None
+        write_whole(self._marker, b"", mode=0o600)
+
+    async def log_out(self) -> bool:
+        """Forget the login, and ask the authorization server to revoke it.
+
+        Returns:
+            Whether it was revoked too.
+
+        Raises:
+            InputError: The stored login cannot be deleted.
+        """
+        revoked = False
+        if self.stamp():
+            with suppress(oauth.OAuthError):  # a damaged store must not prevent its own removal
+                revoked = await (await self._stored_user()).delete_tokens()
+        try:
+            with suppress(FileNotFoundError):
+                shutil.rmtree(self._folder)
+        except OSError as error:
+            raise InputError(f"{self._folder}: cannot be deleted: {error.strerror}") from None
+        return revoked
+
+    async def async_auth_flow(
+        self, request: httpx2.Request
+    ) -> AsyncGenerator[httpx2.Request, httpx2.Response]:
+        """Sign one request. httpx2 calls this."""
+        if not self.stamp():
+            response = yield request
+            if response.status_code == httpx2.codes.UNAUTHORIZED:
+                raise self._login_needed()
+            return
+        try:
+            async with aclosing((await self._stored_user()).async_auth_flow(request)) as flow:
+                signed = await anext(flow)
+                while True:
+                    self._remember(signed)
+                    signed = await flow.asend((yield signed))
+        except StopAsyncIteration:
+            return
+        except oauth.AuthorizationRequiredError as error:
+            raise self._login_needed(error.challenge) from None
+        except oauth.OAuthError as error:
+            error.args = (f"its login cannot be used: {self._cause(error)}",)
+            raise
+
+    def _obstacle(self) -> str:
+        spec = self._spec
+        if spec.type == "stdio":
+            return "it is a local command, and only a server with a url has a login"
+        if not spec.oauth.enabled:
+            return "its entry turns OAuth off"
+        if urlsplit(spec.url).username or "authorization" in map(str.lower, spec.headers):
+            return "its entry has credentials of its own, which are used in place of a login"
+        return ""
+
+    def _user(self, issuer: str = "", steps: oauth.OAuthSteps | None = None) -> oauth.UserAuth:
+        app = oauth.OAuthApp(
+            "MCP Router",
+            store=oauth.FileOAuthStore(self._folder, encryption_key=None),
+            server_settings={self._spec.url: self._settings(issuer)},
+            steps=steps,
+        )
+        return app.auth(self._spec.url, user_id="local")
+
+    async def _stored_user(self) -> oauth.UserAuth:
+        # An entry's client names no issuer, so it stays with the one that the user logged in at.
+        user = self._user()
+        if self._spec.oauth.client_id and (tokens := await user.get_tokens()):
+            return self._user(tokens.authorization_server.issuer)
+        return user
+
+    def _settings(self, issuer: str) -> oauth.ServerSettings:
+        given = self._spec.oauth
+        redirect_uri = given.redirect_uri
+        if not redirect_uri and (given.callback_port or given.client_id):
+            redirect_uri = f"http://localhost:{given.callback_port or 0}/callback"
+        try:
+            _ = urlsplit(redirect_uri).port  # the SDK reads it later, and unguarded
+            settings = oauth.ServerSettings(
+                scopes=given.scopes or None,
+                redirect_uri=redirect_uri or None,
+                allow_fixed_redirect_uri=bool(redirect_uri),
+            )
+        except ValueError:
+            raise oauth.OAuthError("its oauth scopes or redirect URI are not valid") from None
+        if not (given.client_id and issuer):
+            return settings
+        client = oauth.RegisteredClient(
+            issuer=issuer, client_id=given.client_id, client_secret=given.client_secret or None
+        )
+        return replace(settings, client=client)
+
+    def _remember(self, request: httpx2.Request) -> None:
+        token = request.headers.get("Authorization", "").removeprefix("Bearer ")
+        if token and token not in self._sent:
+            self._sent.append(token)
+
+    def _login_needed(self, challenge: oauth.Challenge | None = None) -> LoginNeededError:
+        command = f"run `mcp-router login {shlex.quote(self._name)}`"
+        if challenge and challenge.insufficient_scope:
+            scopes = " ".join(challenge.scopes)[:200] or "unnamed"
+            return LoginNeededError(
+                f"needs more scopes ({scopes}): add them to its oauth scopes, and {command}"
+            )
+        otherwise = ", or check its headers" if self._spec.headers else ""
+        return LoginNeededError(f"needs a login (HTTP 401): {command}{otherwise}")
+
+    def _cause(self, error: oauth.OAuthError) -> str:
+        if error.reason == "store_failed":
+            return f"{self._folder} is damaged or cannot be written; `mcp-router logout` deletes it"
+        return self._spec.masked(_CAUSES.get(error.reason) or str(error))
+
+
+class _Steps(oauth.OAuthSteps):
+    """The SDK's steps, which also keep the authorization URL for us to show."""
+
+    url = ""
+
+    async def start_authorization(
+        self,
+        ctx: oauth.StepContext,
+        found: oauth.Discovery,
+        client: oauth.RegisteredClient,
+        scopes: Sequence[str],
+        /,
+        **params: str | None,
+    ) -> oauth.PendingAuthorization:
+        pending = await super().start_authorization(ctx, found, client, scopes, **params)
+        self.url = pending.url
+        return pending
