@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import os
 import socket
 import subprocess
 import sys
@@ -23,6 +24,14 @@ PATIENCE = 30  # a bound on a hang, never a measure of speed
 
 def unruly(*flags, **env):
     return {"command": sys.executable, "args": [str(UNRULY), *flags], "env": env}
+
+
+@contextmanager
+def unruly_on_http(*flags, port=None, **env):
+    """The entry of an unruly server that listens on loopback."""
+    port = port or free_port()
+    with listening([sys.executable, UNRULY, f":{port}", *flags], port, env=os.environ | env):
+        yield {"url": f"http://127.0.0.1:{port}/mcp"}
 
 
 def real_servers(folder):
@@ -48,6 +57,14 @@ async def routing(servers, timeouts=None, **options):
 def gateway(config, *flags, **options):
     args = [*COMMAND[1:], "gateway", "--config", str(config), *flags]
     return Client(StdioServerParameters(command=COMMAND[0], args=args), **options)
+
+
+@contextmanager
+def gateway_on_http(config, *flags):
+    """The URL of a gateway that listens on loopback."""
+    port = free_port()
+    with listening([*COMMAND, "gateway", "--config", config, "--http", port, *flags], port):
+        yield f"http://127.0.0.1:{port}/mcp"
 
 
 def text(result):

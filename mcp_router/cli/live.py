@@ -3,9 +3,13 @@
 import asyncio
 import logging
 import os
+import queue
 import signal
 import sys
+import threading
+import time
 from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from mcp_router.cli.parser import TOKEN_VARIABLE
@@ -16,15 +20,45 @@ with needs_extra("mcp"):
 
 Result = TypeVar("Result")
 
+_MOST_WAITING_LINES = 10_000
+_FLUSH_SECONDS = 0.5
+
 
 def endpoint_from(flag: str | None) -> Endpoint | None:
+    """The socket that `--http` asks for, if it was given."""
     token = os.environ.get(TOKEN_VARIABLE, "").strip()
     with located("--http"):
         return None if flag is None else listen(flag, token, TOKEN_VARIABLE)
 
 
+class _StderrHandler(logging.Handler):
+    """Writes from a thread, and drops what cannot wait: some clients never read our stderr."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._lines: queue.Queue[str] = queue.Queue(_MOST_WAITING_LINES)
+        threading.Thread(target=self._write, daemon=True).start()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        with suppress(queue.Full):
+            self._lines.put_nowait(self.format(record) + "\n")
+
+    def flush(self) -> None:
+        deadline = time.monotonic() + _FLUSH_SECONDS
+        while self._lines.unfinished_tasks and time.monotonic() < deadline:
+            time.sleep(0.005)
+
+    def _write(self) -> None:
+        while True:
+            line = self._lines.get().encode(errors="backslashreplace")
+            with suppress(OSError):  # `sys.stderr` has a lock, which would stall our exit
+                os.write(2, line)
+            self._lines.task_done()
+
+
 def log_to_stderr(level: int) -> None:
-    handler = logging.StreamHandler()
+    """Log our own messages from `level` up, and other libraries' warnings."""
+    handler = _StderrHandler()
     handler.setFormatter(logging.Formatter("mcp-router: %(message)s"))
     # What the client libraries log can quote a URL or a header, and we report their faults anyway.
     handler.addFilter(lambda record: not record.name.startswith(("mcp.client", "client", "http")))
@@ -44,6 +78,7 @@ def run_to_the_end(
     async def die(number: signal.Signals) -> None:
         if clean_up:
             await clean_up()
+        logging.shutdown()
         signal.signal(number, signal.SIG_DFL)
         signal.raise_signal(number)
 

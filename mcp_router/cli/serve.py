@@ -11,5 +11,5 @@ from mcp_router.hosts.mcp.serving import serve
 def run(args: Namespace) -> int:
     log_to_stderr(logging.INFO)
     server = cell_server(args.config)
-    run_to_the_end(serve(server, endpoint_from(args.http), tools_change=False))
+    run_to_the_end(serve(server, endpoint_from(args.http), asks_questions=False))
     return 0

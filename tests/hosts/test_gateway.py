@@ -16,6 +16,7 @@ from live import (
     PROPER,
     free_port,
     gateway,
+    gateway_on_http,
     is_running,
     listening,
     names,
@@ -34,6 +35,21 @@ both_eras = pytest.mark.parametrize("mode", ["auto", "legacy"])
 @pytest.fixture
 def config(write):
     return write("mcp.json", {"mcpServers": {"s": unruly()}, "tool-router": {"strategy": "all"}})
+
+
+def started(*args):
+    """A process of ours on pipes, past the handshake of the oldest revision."""
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    process = subprocess.Popen([*COMMAND, *args], text=True, **pipes)
+    me = {"name": "test", "version": "1"}
+    ask(process, "initialize", protocolVersion="2024-11-05", capabilities={}, clientInfo=me)
+    return process
+
+
+def ask(process, method, **params):
+    request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+    print(json.dumps(request), file=process.stdin, flush=True)
+    return json.loads(process.stdout.readline())["result"]
 
 
 @needs_node
@@ -136,6 +152,31 @@ async def test_a_subscriber_is_told_of_changes(config):
         assert "s__bake" in await names(client)
 
 
+async def test_under_search_no_change_is_announced_as_none_can_be_seen(config):
+    told = []
+
+    async def on_message(message):
+        told.append(message)
+
+    async def has_grown():
+        return not (await client.call_tool("mcp_get_tool_schema", {"tool_name": "bake"})).is_error
+
+    flags = "--strategy", "search"
+    async with gateway(config, *flags, mode="legacy", message_handler=on_message) as client:
+        await client.call_tool("s__grow")
+        await until(has_grown)
+        await client.call_tool("s__log")
+    assert told == []
+
+
+@both_eras
+async def test_the_handshake_says_what_each_server_is_for(write, mode):
+    config = write("mcp.json", {"mcpServers": {"kitchen": unruly("+bake_bread")}})
+    async with gateway(config, mode=mode) as client:
+        assert "kitchen" in client.instructions
+        assert all(t.meta["anthropic/alwaysLoad"] for t in (await client.list_tools()).tools)
+
+
 async def test_calls_at_once_are_not_crossed(config):
     async with gateway(config) as client:
         calls = (client.call_tool("s__add", {"a": number, "b": 0}) for number in range(100))
@@ -146,19 +187,9 @@ async def test_calls_at_once_are_not_crossed(config):
 @pytest.mark.parametrize("ending", ["stdin", signal.SIGTERM, signal.SIGINT])
 def test_stdout_is_only_protocol_and_no_descendant_is_left(write, ending):
     servers = {"a": unruly("banner", "family", SECRET="s3cret"), "b": unruly("deaf", "family")}
-    command = [*COMMAND, "gateway", "--config", write("mcp.json", {"mcpServers": servers})]
-    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    with subprocess.Popen(command, text=True, **pipes) as process:
-
-        def ask(method, **params):
-            request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
-            print(json.dumps(request), file=process.stdin, flush=True)
-            return json.loads(process.stdout.readline())["result"]
-
-        me = {"name": "test", "version": "1"}
-        ask("initialize", protocolVersion="2024-11-05", capabilities={}, clientInfo=me)
-        logs = [ask("tools/call", name=f"{name}__log")["content"][0]["text"] for name in servers]
-        pids = [pid for log in logs for pid in json.loads(log)["pids"]]
+    with started("gateway", "--config", write("mcp.json", {"mcpServers": servers})) as process:
+        logs = [ask(process, "tools/call", name=f"{name}__log")["content"][0] for name in servers]
+        pids = [pid for log in logs for pid in json.loads(log["text"])["pids"]]
         assert [is_running(pid) for pid in pids] == [True] * 4
         if ending == "stdin":
             process.stdin.close()
@@ -173,7 +204,68 @@ def test_stdout_is_only_protocol_and_no_descendant_is_left(write, ending):
     assert "Traceback" not in errors
 
 
+class TestStderr:
+    @pytest.fixture
+    def process(self, write, request):
+        config = write("mcp.json", {"mcpServers": {"s": unruly("extras")}})
+        with started("gateway", "--config", config, *request.param) as process:
+            yield process
+            process.kill()
+
+    @pytest.mark.parametrize("process", [[]], indirect=True)
+    def test_a_client_that_never_reads_it_blocks_nothing(self, process):
+        noise = {"words": "x" * 500 + "\n", "times": 2_000}
+        assert not ask(process, "tools/call", name="shout", arguments=noise).get("isError")
+        process.stdin.close()
+        assert process.wait(PATIENCE) == 0
+
+    @pytest.mark.parametrize(
+        ("process", "lines"), [([], 0), (["--verbose"], 2)], indirect=["process"]
+    )
+    def test_verbose_logs_each_search_and_call_without_arguments(self, process, lines):
+        ask(process, "tools/call", name="mcp_search_tools", arguments={"query": "add private"})
+        ask(process, "tools/call", name="log", arguments={"note": "private"})
+        logged = process.communicate(timeout=PATIENCE)[1]
+        assert len(logged.splitlines()) == lines
+        assert "private" not in logged
+
+
 class TestHttp:
+    async def test_a_session_is_only_for_questions_and_any_replica_serves_it(self, config):
+        me = {"name": "test", "version": "1"}
+
+        def hello(**capabilities):
+            params = {"protocolVersion": "2025-11-25", "clientInfo": me}
+            return {"method": "initialize", "params": params | {"capabilities": capabilities}}
+
+        with gateway_on_http(config) as url:
+            assert "mcp-session-id" not in (await self.post(url, hello())).headers
+            assert "mcp-session-id" in (await self.post(url, hello(elicitation={}))).headers
+            elsewhere = {"Mcp-Session-Id": "of-another-replica"}
+            assert "s__add" in (await self.list_tools(url, elsewhere)).text
+            for size, status in (4 * 2**20 - 200, 200), (4 * 2**20, 413):
+                params = {"name": "s__log", "arguments": {"note": "x" * size}}
+                response = await self.post(url, {"method": "tools/call", "params": params})
+                assert response.status_code == status
+
+    async def test_cancellation_reaches_the_server(self, config):
+        async def decline(*_):
+            return types.ElicitResult(action="decline")
+
+        async def cancelled():
+            return len(value(await client.call_tool("s__log"))["cancelled"])
+
+        with gateway_on_http(config) as url:
+            with_session = Client(url, mode="legacy", elicitation_callback=decline)
+            for client in (Client(url), with_session):
+                async with client:
+                    before = await cancelled()
+                    with anyio.move_on_after(0.5):
+                        await client.call_tool("s__slow")
+                    with anyio.fail_after(PATIENCE):
+                        while await cancelled() == before:
+                            await anyio.sleep(0.05)
+
     @both_eras
     async def test_replicas_need_no_session(self, config, mode):
         port = free_port()
@@ -211,9 +303,12 @@ class TestHttp:
         assert result.returncode == 2
         assert message in result.stderr
 
+    async def list_tools(self, url, headers=None):
+        return await self.post(url, {"method": "tools/list"}, headers)
+
     @staticmethod
-    async def list_tools(url, headers=None):
+    async def post(url, request, headers=None):
         accept = {"Accept": "application/json, text/event-stream"}
         async with httpx2.AsyncClient(headers=accept, timeout=PATIENCE) as http:
-            request = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
+            request = {"jsonrpc": "2.0", "id": 1, **request}
             return await http.post(url, json=request, headers=headers)

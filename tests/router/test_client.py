@@ -60,20 +60,20 @@ async def test_a_crash_is_reported_never_replayed_and_the_server_comes_back(tmp_
         before, pids = await names(router), value(await router.call_tool("log"))["pids"]
         crashed = await router.call_tool("crash", {"journal": str(journal)})
         assert "may or may not have taken effect" in text(crashed)
-        assert "Server 's' is unavailable" in text(await router.call_tool("log"))
+        assert client.servers["s"].state == "unavailable"
         assert await names(router) == before
-        await until(lambda: client.servers["s"].state == "ready")
-        assert value(await router.call_tool("add", {"a": 1, "b": 1})) == 2
+        assert value(await router.call_tool("add", {"a": 1, "b": 1})) == 2  # after a short wait
         assert not any(map(is_running, pids))
     assert journal.read_text() == "crash"
 
 
 async def test_retries_back_off(monkeypatch):
-    delays, sleep = [], anyio.sleep
-    monkeypatch.setattr(anyio, "sleep", lambda delay: delays.append(delay) or sleep(0.001))
-    async with MultiSessionClient({"s": {"command": "no-such-program-anywhere"}}):
-        while len(delays) < 8:
-            await sleep(0.01)
+    delays, bound = [], anyio.move_on_after
+    monkeypatch.setattr(anyio, "move_on_after", lambda delay: delays.append(delay) or bound(0.01))
+    async with MultiSessionClient({"s": {"command": "no-such-program-anywhere"}}, start_timeout=99):
+        while len(delays) < 16:
+            await anyio.sleep(0.01)
+    delays = [delay for delay in delays if delay != 99]
     assert delays[:8] == [0.5, 1, 2, 4, 8, 16, 30, 30]
 
 

@@ -8,6 +8,15 @@ family      starts a child that outlives it
 paged       lists one tool a page
 looping     gives the same cursor for ever
 endless     gives a new cursor for ever
+blank       puts its second page behind an empty cursor
+trailing    ends its only page with an empty cursor
+brittle     exits on `server/discover`
+aloof       ignores `server/discover`
+serial      answers one request at a time
+hidden      lists tools that are not for a model, and one with half an emoji
+offering    has instructions, a prompt and a resource
+extras      lists the tools of EXTRAS
+:PORT       serves Streamable HTTP, with events, or with `plain` as JSON
 malformed   lists broken tools among the good
 +NAME       lists one more tool, which says what it is
 """
@@ -19,6 +28,8 @@ import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import Future
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 FLAGS = sys.argv[1:]
 SECRET = os.environ.get("SECRET", "")
@@ -63,13 +74,97 @@ if "malformed" in FLAGS:
         {"description": "No name."},
         "text",
     ]
-log = {"pids": [os.getpid()], "cancelled": []}
+if "hidden" in FLAGS:
+    tools += [
+        {"name": "app", "inputSchema": ANYTHING, "_meta": {"ui": {"visibility": ["app"]}}},
+        {"name": "both", "inputSchema": ANYTHING, "_meta": {"ui": {"visibility": ["model"]}}},
+        {"name": "task", "inputSchema": ANYTHING, "execution": {"taskSupport": "required"}},
+        {"name": "halved", "inputSchema": ANYTHING, "description": "cut \ud83d"},
+    ]
+WHO = os.environ.get("WHO")
+OFFERED = {
+    "prompts/list": {"prompts": [{"name": "greet"}, {"name": f"only_{WHO}"}, {"title": "?"}]},
+    "prompts/get": {"messages": [{"role": "user", "content": {"type": "text", "text": WHO}}]},
+    "resources/list": {"resources": [{"uri": "note://1", "name": f"{WHO} {SECRET}"}]},
+}
+log = {"pids": [os.getpid()], "cancelled": [], "listings": 0}
+faults = {}
+answers = {}
 writing = threading.Lock()
+current = threading.local()
+
+
+def write(line):
+    if port:
+        return current.write(line)
+    with writing:
+        return print(line, flush=True)
 
 
 def send(**message):
-    with writing:
-        print(json.dumps({"jsonrpc": "2.0", **message}), flush=True)
+    write(json.dumps({"jsonrpc": "2.0", **message}))
+
+
+def ask(params, message="?", after=0):
+    """Put a question to the user, and give the answer."""
+    time.sleep(after)
+    answer = answers[message] = Future()
+    question = {"message": message, "requestedSchema": {"type": "object", "properties": {}}}
+    send(id=message, method="elicitation/create", params=question)
+    return text(answer.result())
+
+
+def raw(params, line):
+    """Reply with this line, where ID stands for the request's."""
+    write(line.replace("ID", str(current.id)))
+
+
+def fail(params, **error):
+    return {"error": error}
+
+
+def meta(params):
+    return text(params.get("_meta"))
+
+
+def big(params, size):
+    return text("x" * size)
+
+
+def tick(params, times, every):
+    for done in range(times):
+        time.sleep(every)
+        update = {"progressToken": params["_meta"]["progressToken"], "progress": done}
+        send(method="notifications/progress", params=update)
+    return text("done")
+
+
+def busy(params, seconds):
+    send(method="notifications/tools/list_changed")
+    time.sleep(seconds)
+    return text("done")
+
+
+def shout(params, words, times=1, then_exit=False):
+    print(words * times, end="", file=sys.stderr, flush=True)
+    return os._exit(1) if then_exit else text("done")
+
+
+def sabotage(params, **settings):
+    """Make each listing fail (`listing`), or wait for a number of callers (`crowd`)."""
+    faults.update(settings, barrier=threading.Barrier(settings.get("crowd", 1)))
+    return text("done")
+
+
+def gather(params):
+    faults["barrier"].wait()
+    return text("done")
+
+
+EXTRAS = {f.__name__: f for f in [ask, raw, fail, meta, big, tick, busy, shout, sabotage, gather]}
+if "extras" in FLAGS:
+    tools += [{"name": name, "inputSchema": ANYTHING} for name in EXTRAS]
+port = next((int(flag[1:]) for flag in FLAGS if flag.startswith(":")), None)
 
 
 def text(value):
@@ -77,6 +172,13 @@ def text(value):
 
 
 def list_tools(params):
+    log["listings"] += 1
+    if "blank" in FLAGS:
+        return (
+            {"tools": tools[1:]} if "cursor" in params else {"tools": tools[:1], "nextCursor": ""}
+        )
+    if "trailing" in FLAGS:
+        return {"tools": tools, "nextCursor": ""}
     page = int(params.get("cursor", 0))
     if "paged" in FLAGS:
         more = {"nextCursor": str(page + 1)} if page + 1 < len(tools) else {}
@@ -91,6 +193,8 @@ def call(params):
     if "journal" in arguments:
         with open(arguments["journal"], "a") as journal:
             journal.write(name)
+    if name in EXTRAS and "extras" in FLAGS:
+        return EXTRAS[name](params, **arguments)
     if name == "add":
         return text(arguments["a"] + arguments["b"])
     if name == "rich":
@@ -109,25 +213,80 @@ def call(params):
             update = {"progressToken": token, "progress": 1, "total": 2, "message": "half"}
             send(method="notifications/progress", params=update)
         time.sleep(arguments.get("seconds", 60))
-    return text(log if name == "log" else {"tool": name, "server": os.environ.get("WHO")})
+    return text(log if name == "log" else {"tool": name, "server": WHO})
 
 
 def answer(request):
     method, params = request["method"], request.get("params", {})
+    current.id = request["id"]
     if method == "initialize":
+        log["capabilities"] = params["capabilities"]
         info = {"name": "unruly", "version": "1"}
         hello = {"capabilities": {"tools": {"listChanged": True}}, "serverInfo": info}
+        if "offering" in FLAGS:
+            hello["capabilities"] |= {"prompts": {}, "resources": {}}
+            hello["instructions"] = "Add before you multiply."
         reply = {"result": {"protocolVersion": "2025-06-18", **hello}}
     elif method == "tools/list":
-        reply = {"result": list_tools(params)}
+        reply = faults.get("listing") or {"result": list_tools(params)}
     elif method == "tools/call":
         reply = call(params)
+    elif method == "resources/read":
+        reply = {"result": {"contents": [{"uri": params["uri"], "text": WHO}]}}
+    elif method in OFFERED:
+        reply = {"result": OFFERED[method]}
     else:
         reply = {"error": {"code": -32601, "message": "Method not found"}}
-    send(id=request["id"], **reply)
+    if reply:
+        send(id=request["id"], **reply)
+
+
+def needs_answer(message):
+    method = message.get("method")
+    if method is None:
+        answers[message["id"]].set_result(message.get("result") or message["error"])
+    if method == "notifications/cancelled":
+        log["cancelled"].append(message["params"]["requestId"])
+    if method == "server/discover" and "brittle" in FLAGS:
+        os._exit(1)
+    is_ignored = "mute" in FLAGS or (method == "server/discover" and "aloof" in FLAGS)
+    return method and "id" in message and not is_ignored
+
+
+class Web(BaseHTTPRequestHandler):
+    """A call's `status` argument is answered as an HTTP status, and `drop` with nothing."""
+
+    def do_POST(self):
+        message = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        arguments = message.get("params", {}).get("arguments", {})
+        is_known = self.headers["Mcp-Session-Id"] == str(os.getpid())
+        if status := arguments.get("status") or os.environ.get("STATUS"):
+            self.begin(int(status), "text/plain")
+        elif not is_known and message.get("method") != "initialize":
+            self.begin(400, "application/json")
+            self.wfile.write(b'{"jsonrpc":"2.0","error":{"code":-32000,"message":"No session"}}')
+        elif not needs_answer(message):
+            self.begin(202, "text/plain")
+        elif "drop" not in arguments:
+            form = "{}" if "plain" in FLAGS else "data: {}\n\n"
+            self.begin(200, "application/json" if "plain" in FLAGS else "text/event-stream")
+            current.write = lambda line: self.wfile.write(form.format(line).encode())
+            answer(message)
+
+    def begin(self, status, media_type):
+        self.send_response(status)
+        self.send_header("Content-Type", media_type)
+        self.send_header("Mcp-Session-Id", str(os.getpid()))
+        self.end_headers()
+
+    def log_message(self, *_):
+        pass
 
 
 def main():
+    if port:
+        ThreadingHTTPServer.request_queue_size = 256
+        ThreadingHTTPServer(("127.0.0.1", port), Web).serve_forever()
     if "banner" in FLAGS or "doomed" in FLAGS:
         print(f"Welcome! \x1b[2J {SECRET}", flush=True)
         print(f"starting with {SECRET}", file=sys.stderr, flush=True)
@@ -138,10 +297,10 @@ def main():
     if "family" in FLAGS:
         nap = [sys.executable, "-c", "import time; time.sleep(60)"]
         log["pids"].append(subprocess.Popen(nap, stdin=subprocess.DEVNULL).pid)
-    for message in map(json.loads, sys.stdin):
-        if message["method"] == "notifications/cancelled":
-            log["cancelled"].append(message["params"]["requestId"])
-        elif "id" in message and "mute" not in FLAGS:
+    for message in filter(needs_answer, map(json.loads, sys.stdin)):
+        if "serial" in FLAGS:
+            answer(message)
+        else:
             threading.Thread(target=answer, args=[message], daemon=True).start()
     if "deaf" in FLAGS:
         time.sleep(60)

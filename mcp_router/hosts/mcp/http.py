@@ -1,19 +1,33 @@
-"""Serving over stateless Streamable HTTP, so that replicas can stand behind any load balancer."""
+"""Serving over Streamable HTTP, so that replicas can stand behind any load balancer.
+
+That means keeping no sessions, with one exception. A client before revision 2026-07-28 can be
+asked a question only within a session, so one that offers to answer questions is given one. A
+replica that does not know the session serves the request without it.
+"""
 
 import ipaddress
+import json
 import logging
 import re
 import socket
+from contextlib import suppress
 from dataclasses import dataclass, field
 from hmac import compare_digest
 from typing import Any
 
 import uvicorn
+from mcp.client.streamable_http import MCP_SESSION_ID
 from mcp.server import Server
-from mcp.server.transport_security import TransportSecuritySettings
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from mcp.server.transport_security import (
+    DEFAULT_MAX_REQUEST_BODY_SIZE,
+    RequestBodyLimitMiddleware,
+    TransportSecuritySettings,
+)
 from starlette.datastructures import Headers
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import PlainTextResponse
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from mcp_router.common.errors import InputError, quoted
 
@@ -50,7 +64,8 @@ def listen(address: str, token: str, token_source: str) -> Endpoint:
     return Endpoint(listener, host, token)
 
 
-async def serve_http(server: Server[Any], endpoint: Endpoint) -> None:
+async def serve_http(server: Server[Any], endpoint: Endpoint, asks_questions: bool) -> None:
+    """Serve at `/mcp` until stopped. A server that asks no questions needs no sessions."""
     hosts = [name + port for name in (*_LOOPBACK_NAMES, endpoint.host) for port in ("", ":*")]
     security = TransportSecuritySettings(
         allowed_hosts=hosts,
@@ -59,11 +74,59 @@ async def serve_http(server: Server[Any], endpoint: Endpoint) -> None:
         validate_host=_is_loopback(endpoint.host),
     )
     app: ASGIApp = server.streamable_http_app(stateless_http=True, transport_security=security)
+    sessions = StreamableHTTPSessionManager(server, security_settings=security)
+    if asks_questions:
+        app = _with_sessions(sessions.handle_request, app)
     if endpoint.token:
         app = _requiring(endpoint.token, app)
     logger.info("listening on http://%s:%d/mcp", endpoint.host, endpoint.listener.getsockname()[1])
     config = uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=1)
-    await uvicorn.Server(config).serve([endpoint.listener])
+    async with sessions.run():
+        await uvicorn.Server(config).serve([endpoint.listener])
+
+
+def _with_sessions(stateful: ASGIApp, stateless: ASGIApp) -> ASGIApp:
+    async def either(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http" or scope["path"] != "/mcp":
+            return await stateless(scope, receive, send)
+        request = Request(scope, receive)
+        try:
+            body = await request.body()
+        except ClientDisconnect:
+            return None
+        is_unknown = False
+
+        async def send_if_known(message: Message) -> None:
+            nonlocal is_unknown
+            is_unknown = is_unknown or message.get("status") == 404
+            if not is_unknown:
+                await send(message)
+
+        if MCP_SESSION_ID in request.headers or _offers_answers(body):
+            await stateful(scope, _replaying(body, receive), send_if_known)
+            if not is_unknown:
+                return None
+        return await stateless(scope, _replaying(body, receive), send)
+
+    return RequestBodyLimitMiddleware(either, DEFAULT_MAX_REQUEST_BODY_SIZE)
+
+
+def _offers_answers(body: bytes) -> bool:
+    """Whether this is a handshake that declares elicitation or roots."""
+    with suppress(ValueError, RecursionError):
+        match json.loads(body) if b'"initialize"' in body else None:
+            case {"method": "initialize", "params": {"capabilities": dict(declared)}}:
+                return "elicitation" in declared or "roots" in declared
+    return False
+
+
+def _replaying(body: bytes, receive: Receive) -> Receive:
+    unread: list[Message] = [{"type": "http.request", "body": body}]
+
+    async def replay() -> Message:
+        return unread.pop() if unread else await receive()
+
+    return replay
 
 
 def _is_loopback(host: str) -> bool:

@@ -4,23 +4,22 @@ import sys
 from contextlib import redirect_stdout
 from typing import Any
 
-from mcp.server import NotificationOptions, Server
+from mcp.server import Server
 from mcp.server.stdio import stdio_server
 
 from mcp_router.hosts.mcp.http import Endpoint, serve_http
 from mcp_router.hosts.mcp.pipes import Pipes, are_pipes
 
 
-async def serve(server: Server[Any], endpoint: Endpoint | None, *, tools_change: bool) -> None:
+async def serve(server: Server[Any], endpoint: Endpoint | None, *, asks_questions: bool) -> None:
     """Serve at `endpoint`, or without one on stdio."""
     if endpoint:
-        await serve_http(server, endpoint)
+        await serve_http(server, endpoint, asks_questions)
         return
-    options = server.create_initialization_options(NotificationOptions(tools_changed=tools_change))
     pipes: Any = Pipes() if are_pipes() else None
     try:
         async with stdio_server(pipes, pipes) as (received, to_send):
             with redirect_stdout(sys.stderr):  # stdout carries only the protocol
-                await server.run(received, to_send, options)
+                await server.run(received, to_send, server.create_initialization_options())
     except* ConnectionError:  # the client left without waiting for its answer
         pass

@@ -1,76 +1,110 @@
-"""Getting a whole, usable tool list out of a server that may not give one."""
+"""Getting whole, usable lists out of a server that may not give them."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
 
-from mcp import Client, types
-from mcp.client import MCPMessage, SendNext
+from mcp import Client, MCPError, types
 from mcp_types.methods import validate_server_result
+from pydantic import BaseModel, ConfigDict
 
 from mcp_router.common.errors import quoted
 from mcp_router.common.limits import MAX_TOOLS, check_depth
+
+Kind = Literal["tools", "prompts", "resources", "resource_templates"]
+Warn = Callable[[str], None]
+
+LISTS = {
+    "tools/list": "tools",
+    "prompts/list": "prompts",
+    "resources/list": "resources",
+    "resources/templates/list": "resourceTemplates",
+}
+"""Each method that lists, and the member of its result that holds the list."""
 
 _MOST_PAGES = 1_000
 # What the newest revision requires of a result; the older ones ignore it.
 _ENVELOPE = {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
 
-Warn = Callable[[str], None]
+
+class Listing(BaseModel):
+    """All that a server offers, before any policy."""
+
+    model_config = ConfigDict(frozen=True)
+
+    instructions: str = ""
+    capabilities: types.ServerCapabilities = types.ServerCapabilities()
+    tools: tuple[types.Tool, ...] = ()
+    prompts: tuple[types.Prompt, ...] = ()
+    resources: tuple[types.Resource, ...] = ()
+    resource_templates: tuple[types.ResourceTemplate, ...] = ()
 
 
-async def list_all_tools(client: Client, warn: Warn) -> tuple[types.Tool, ...]:
-    """Every page's tools, in the order of their names."""
-    if client.server_capabilities.tools is None:
-        return ()
-    tools: dict[str, types.Tool] = {}
+def kinds_of(capabilities: types.ServerCapabilities) -> list[Kind]:
+    """The lists that a server says it has, its tools first."""
+    declared: dict[Kind, object] = {
+        "tools": capabilities.tools,
+        "prompts": capabilities.prompts,
+        "resources": capabilities.resources,
+        "resource_templates": capabilities.resources,
+    }
+    return [kind for kind, capability in declared.items() if capability is not None]
+
+
+async def list_all(client: Client, kind: Kind, warn: Warn) -> tuple[Any, ...]:
+    """Every page's items, each once. Tools are in the order of their names."""
+    key = {"resources": "uri", "resource_templates": "uri_template"}.get(kind, "name")
+    items: dict[str, Any] = {}
     cursors: set[str | None] = set()
     cursor = None
-    while cursor not in cursors and len(cursors) < _MOST_PAGES and len(tools) < MAX_TOOLS:
+    while cursor not in cursors and len(cursors) < _MOST_PAGES and len(items) < MAX_TOOLS:
         cursors.add(cursor)
-        page = await client.list_tools(cursor=cursor)
-        for tool in page.tools:
-            tools.setdefault(tool.name, tool)
-        if not (cursor := page.next_cursor):
+        try:
+            page = await getattr(client, f"list_{kind}")(cursor=cursor)
+        except MCPError as error:
+            # An empty cursor is a cursor, though some servers mean "no more" by it.
+            if cursor == "" or (error.code == types.METHOD_NOT_FOUND and kind != "tools"):
+                break
+            raise
+        for item in getattr(page, kind):
+            items.setdefault(getattr(item, key), item)
+        if (cursor := page.next_cursor) is None:
             break
     else:
-        warn(f"its tool list never ends; keeping the first {len(tools)} tools")
-    return tuple(tools[name] for name in sorted(tools))
+        if "" not in cursors:
+            warn(f"its list of {kind} never ends; keeping the first {len(items)}")
+    return tuple(items[name] for name in (sorted(items) if kind == "tools" else items))
 
 
-def mending(warn: Warn) -> Callable[[MCPMessage[Any], SendNext], Any]:
-    """Client middleware, without which one malformed tool fails the SDK's whole listing."""
-
-    async def middleware(message: MCPMessage[Any], call_next: SendNext) -> dict[str, Any]:
-        result = await call_next(message)
-        if message.method == "tools/list" and isinstance(result.get("tools"), list):
-            tools = usable_tools(result["tools"], message.context.protocol_version, warn)
-            return result | {"tools": tools}
-        return result
-
-    return middleware
+def is_for_a_model(tool: types.Tool) -> bool:
+    """False for a tool that is only for an app's UI, or that must be run as a task."""
+    match tool.meta:
+        case {"ui": {"visibility": list(audiences)}} if "model" not in audiences:
+            return False
+    return not (tool.execution and tool.execution.task_support == "required")
 
 
-def usable_tools(tools: list[Any], revision: str, warn: Warn) -> list[dict[str, Any]]:
-    """The tools that a protocol revision can carry, mended where no meaning is lost."""
-    usable = []
-    for tool in tools:
-        fields = tool if isinstance(tool, dict) else {}
+def usable(method: str, items: list[Any], revision: str, warn: Warn) -> list[dict[str, Any]]:
+    """The items that a protocol revision can carry, mended where no meaning is lost."""
+    kept = []
+    for item in items:
+        fields = item if isinstance(item, dict) else {}
         schema = fields.get("inputSchema") or {}
-        if isinstance(schema, dict):
+        if method == "tools/list" and isinstance(schema, dict):
             fields = fields | {"inputSchema": {"type": "object"} | schema}
         without_output = {key: value for key, value in fields.items() if key != "outputSchema"}
-        if mended := next(
-            (form for form in (fields, without_output) if _fits(form, revision)), None
-        ):
-            usable.append(mended)
+        forms = (form for form in (fields, without_output) if _fits(method, form, revision))
+        if mended := next(forms, None):
+            kept.append(mended)
         else:
-            warn(f"the tool {quoted(fields.get('name'))} is malformed, and is left out")
-    return usable
+            noun = LISTS[method].removesuffix("s")
+            warn(f"the {noun} {quoted(fields.get('name'))} is malformed, and is left out")
+    return kept
 
 
-def _fits(tool: dict[str, Any], revision: str) -> bool:
+def _fits(method: str, item: dict[str, Any], revision: str) -> bool:
     try:
-        check_depth(tool)
-        validate_server_result("tools/list", revision, _ENVELOPE | {"tools": [tool]})
+        check_depth(item)
+        validate_server_result(method, revision, _ENVELOPE | {LISTS[method]: [item]})
     except ValueError:
         return False
-    return bool(tool["name"].strip())
+    return bool(item["name"].strip())

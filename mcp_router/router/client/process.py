@@ -1,7 +1,8 @@
 """A stdio server as a child process, on POSIX.
 
-The SDK's own transport leaves grandchildren running when a server exits by itself, and hands
-the server our stderr, where it may print its secrets.
+The SDK's own transport will not do. It leaves grandchildren running when a server exits by
+itself, and waits for ever if one of them holds stdout. It hands the server our stderr, where it
+may print its secrets, and it drops the replies that `read_message` can save.
 """
 
 from collections.abc import AsyncIterator, Callable
@@ -11,12 +12,12 @@ import anyio
 from anyio.abc import ByteReceiveStream, Process
 from anyio.streams.buffered import BufferedByteReceiveStream
 from anyio.streams.memory import MemoryObjectReceiveStream, MemoryObjectSendStream
-from mcp import types
 from mcp.client.stdio import get_default_environment
 from mcp.os.posix.utilities import terminate_posix_process_tree
 from mcp.shared.message import SessionMessage
 
 from mcp_router.common.limits import MAX_FILE_BYTES
+from mcp_router.router.client.replies import read_message
 from mcp_router.router.config.spec import ServerSpec
 
 _GRACE_SECONDS = 1.0
@@ -35,17 +36,18 @@ async def child_server(spec: ServerSpec, log: Callable[[str], None]) -> AsyncIte
     with anyio.CancelScope(shield=True):  # a process that we lost hold of could not be stopped
         process = await anyio.open_process(
             [spec.command, *spec.args],
-            env=get_default_environment() | spec.env,
+            env=get_default_environment() | spec.inherited | spec.env,
             cwd=spec.cwd,
             start_new_session=True,
         )
     inbound, received = anyio.create_memory_object_stream[SessionMessage | Exception](16)
     to_send, outbound = anyio.create_memory_object_stream[SessionMessage](16)
+    log_ended = anyio.Event()
     with inbound, received, to_send, outbound:
         async with anyio.create_task_group() as tasks:
-            tasks.start_soon(_read_messages, process, inbound, log)
+            tasks.start_soon(_read_messages, process, inbound, log, log_ended)
             tasks.start_soon(_write_messages, process, outbound)
-            tasks.start_soon(_read_log, process, log)
+            tasks.start_soon(_read_log, process, log, log_ended)
             tasks.start_soon(_close_on_exit, process, inbound)
             try:
                 yield received, to_send
@@ -56,30 +58,35 @@ async def child_server(spec: ServerSpec, log: Callable[[str], None]) -> AsyncIte
 
 
 async def _lines(stream: ByteReceiveStream | None, longest: int) -> AsyncIterator[str]:
+    """Each line, the last even without its newline. A longer one comes in pieces."""
     assert stream is not None
     buffered = BufferedByteReceiveStream(stream)
-    with suppress(anyio.IncompleteRead, *_PIPE_ERRORS):
+    with suppress(*_PIPE_ERRORS):
         while True:
             try:
-                yield (await buffered.receive_until(b"\n", longest)).decode(errors="replace")
-            except anyio.DelimiterNotFound:
-                await buffered.receive(len(buffered.buffer))
+                line = await buffered.receive_until(b"\n", longest)
+            except (anyio.DelimiterNotFound, anyio.IncompleteRead):
+                if not buffered.buffer:
+                    return
+                line = await buffered.receive(len(buffered.buffer))
+            yield line.decode("utf-8-sig", errors="replace")
 
 
 async def _read_messages(
     process: Process,
     inbound: MemoryObjectSendStream[SessionMessage | Exception],
     log: Callable[[str], None],
+    log_ended: anyio.Event,
 ) -> None:
     with inbound:
         async for line in _lines(process.stdout, MAX_FILE_BYTES):
-            try:
-                message = types.jsonrpc_message_adapter.validate_json(line, by_name=False)
-            except ValueError:  # a banner, or a stray print
-                log(line)
-            else:
+            if message := read_message(line):
                 with suppress(*_PIPE_ERRORS):
                     await inbound.send(SessionMessage(message))
+            elif '"jsonrpc"' not in line:  # a banner or a stray print, and not a user's data
+                log(line)
+        with anyio.move_on_after(_POLL_SECONDS):  # its last words tell why it closed
+            await log_ended.wait()
 
 
 async def _write_messages(
@@ -92,9 +99,10 @@ async def _write_messages(
             await process.stdin.send(line.encode())
 
 
-async def _read_log(process: Process, log: Callable[[str], None]) -> None:
+async def _read_log(process: Process, log: Callable[[str], None], ended: anyio.Event) -> None:
     async for line in _lines(process.stderr, _LONGEST_LOG_LINE):
         log(line)
+    ended.set()
 
 
 async def _close_on_exit(

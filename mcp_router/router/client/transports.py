@@ -15,10 +15,8 @@ from mcp.client.stdio import StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
 from mcp_router.router.client.process import child_server
+from mcp_router.router.client.web import WebClient
 from mcp_router.router.config.spec import ServerSpec
-
-# Event streams may be idle for ever, and each request has a timeout of its own.
-_HTTP_TIMEOUT = httpx2.Timeout(30, read=None)
 
 
 @asynccontextmanager
@@ -28,18 +26,28 @@ async def open_transport(
     log: Callable[[str], None],
     on_close: Callable[[], None],
 ) -> AsyncIterator[tuple[Any, Any]]:
+    """The two streams of a session. `log` gets what a child prints, and `on_close` its end."""
     async with AsyncExitStack() as stack:
         transport: Any
         if spec.type == "sse":
-            transport = sse_client(spec.url, spec.headers, sse_read_timeout=86_400, auth=auth)
+            transport = sse_client(
+                spec.url,
+                httpx_client_factory=lambda *_, **__: WebClient(spec.headers, auth),
+                max_sse_event_size=None,  # `WebClient` has the limit
+            )
         elif spec.type == "http":
-            http = httpx2.AsyncClient(headers=spec.headers, auth=auth, timeout=_HTTP_TIMEOUT)
             transport = streamable_http_client(
-                spec.url, http_client=await stack.enter_async_context(http)
+                spec.url,
+                http_client=await stack.enter_async_context(WebClient(spec.headers, auth)),
+                max_sse_event_size=None,
+                keep_open_on_network_error=True,
             )
         elif sys.platform == "win32":  # there the SDK ends the whole tree, with a job object
             parameters = StdioServerParameters(
-                command=spec.command, args=list(spec.args), env=spec.env, cwd=spec.cwd
+                command=spec.command,
+                args=list(spec.args),
+                env=spec.inherited | spec.env,
+                cwd=spec.cwd,
             )
             nowhere = stack.enter_context(Path(os.devnull).open("w"))  # noqa: SIM115
             transport = stdio_client(parameters, errlog=nowhere)

@@ -1,0 +1,89 @@
+"""Reading what a server sends, where the SDK would drop it or refuse it whole."""
+
+import json
+import re
+from typing import Any
+
+from mcp import types
+from pydantic import TypeAdapter
+
+from mcp_router.common.errors import quoted
+from mcp_router.common.text import to_json
+
+MALFORMED = "its reply does not follow the protocol"
+
+_BLOCK: TypeAdapter[types.ContentBlock] = TypeAdapter(types.ContentBlock)
+# Where the SDKs put a reply's id: first, or last. Any other "id" may belong to the payload.
+_REPLY_ID = re.compile(
+    r'\A\{\s*"jsonrpc":\s*"2\.0",\s*"id":\s*(\d{1,18}),\s*"(?:result|error)"'
+    r'|"jsonrpc":\s*"2\.0",\s*"id":\s*(\d{1,18})\s*\}\s*\Z'
+)
+
+
+def read_message(text: str) -> types.JSONRPCMessage | None:
+    """The message in a line or an event, or None if it holds none.
+
+    A reply that cannot be read becomes an error, so that its request fails at once.
+    """
+    try:
+        return types.jsonrpc_message_adapter.validate_json(text, by_name=False)
+    except ValueError:
+        pass
+    try:
+        fields = json.loads(text, strict=False)
+        # Python reads half a surrogate pair, which UTF-16 then turns into U+FFFD.
+        halves = json.dumps(fields, ensure_ascii=False).encode("utf-16", "surrogatepass")
+        whole = halves.decode("utf-16", "replace")
+    except (ValueError, RecursionError):
+        found = _REPLY_ID.search(text)
+        return _error(int(found[1] or found[2])) if found else None
+    try:
+        return types.jsonrpc_message_adapter.validate_json(whole, by_name=False)
+    except ValueError:
+        return _failed_reply(json.loads(whole))
+
+
+def _failed_reply(fields: Any) -> types.JSONRPCError | None:
+    match fields:
+        case {"method": _}:
+            return None
+        case {"id": int(number), "jsonrpc": _, "error": str(said) | {"message": str(said)}}:
+            return _error(number, types.INTERNAL_ERROR, said)
+        case {"id": int(number), "jsonrpc": _} | {"id": int(number), "result": _}:
+            return _error(number)
+    return None
+
+
+def _error(
+    number: int, code: int = types.PARSE_ERROR, message: str = MALFORMED
+) -> types.JSONRPCError:
+    error = types.ErrorData(code=code, message=message)
+    return types.JSONRPCError(jsonrpc="2.0", id=int(number), error=error)
+
+
+def deliverable(result: dict[str, Any]) -> dict[str, Any]:
+    """A tool's result with a list of content, and a note in place of each unknown block."""
+    content = result.get("content") or []
+    blocks = content if isinstance(content, list) else [content]
+    return result | {"content": [_known(block) for block in blocks]}
+
+
+def _known(block: Any) -> Any:
+    match block:
+        case {"type": "text", "text": str()} if len(block) == 2:  # nearly every block
+            return block
+        case {"type": str()} if _is_valid(block):
+            return block
+        case str(text) | {"text": str(text)}:
+            return {"type": "text", "text": text}
+        case {"type": kind, "data": str()}:  # base64 is of no use to a model
+            return {"type": "text", "text": f"[content of type {quoted(kind)}, not shown]"}
+    return {"type": "text", "text": to_json(block)}
+
+
+def _is_valid(block: dict[str, Any]) -> bool:
+    try:
+        _BLOCK.validate_python(block, by_name=False, strict=True)
+    except ValueError:
+        return False
+    return True

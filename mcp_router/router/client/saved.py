@@ -1,0 +1,62 @@
+"""A server's last listing on disk, for a lazy start. docs/gateway.md has the format."""
+
+import hashlib
+import json
+import os
+import re
+from contextlib import suppress
+from os.path import exists, isabs, realpath
+from pathlib import Path
+
+from mcp_router.common.text import to_json
+from mcp_router.files.storage import config_folder, write_whole
+from mcp_router.router.client.faults import with_each_text
+from mcp_router.router.client.listing import Listing
+from mcp_router.router.config.spec import ServerSpec
+
+_FORMAT = 1
+# A secret that a server repeats in its listing is stored as a short digest between two NULs.
+_PLACEHOLDER = re.compile("\0[0-9a-f]{8}\0")
+
+
+class SavedListing:
+    """The file of one entry, as read from `origin`: a server list, or else a project's folder."""
+
+    def __init__(self, name: str, spec: ServerSpec, origin: Path) -> None:
+        entry = spec.model_dump(include={"type", "command", "args", "env", "cwd", "url", "headers"})
+        place = os.getcwd() if _runs_from_here(spec) else ""
+        key = json.dumps([name, entry, realpath(origin), place], sort_keys=True)
+        self._file = config_folder() / "listings" / f"{_digest(key)[:32]}.json"
+        self._secrets = {f"\0{_digest(key + secret)[:8]}\0": secret for secret in spec.secrets()}
+
+    def load(self) -> Listing | None:
+        """The listing, or None if there is none that can be read."""
+        with suppress(OSError, ValueError, LookupError, TypeError, RecursionError):
+            stored = json.loads(self._file.read_bytes())
+            if stored["format"] == _FORMAT:
+                return Listing.model_validate(with_each_text(self._revealed, stored["listing"]))
+        return None
+
+    def save(self, listing: Listing) -> None:
+        """Replace the file, readable by its owner alone. Raises `InputError` if that fails."""
+        fields = listing.model_dump(by_alias=True, exclude_none=True, mode="json")
+        stored = {"format": _FORMAT, "listing": with_each_text(self._hidden, fields)}
+        write_whole(self._file, to_json(stored).encode(), mode=0o600)
+
+    def _hidden(self, text: str) -> str:
+        for placeholder, secret in self._secrets.items():
+            text = text.replace(secret, placeholder)
+        return text
+
+    def _revealed(self, text: str) -> str:
+        return _PLACEHOLDER.sub(lambda found: self._secrets[found[0]], text)
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()
+
+
+def _runs_from_here(spec: ServerSpec) -> bool:
+    """Whether the entry names a relative path, and so means another server in another project."""
+    words = (word.rpartition("=")[2] for word in (spec.command, *spec.args))
+    return spec.cwd is None and any(not isabs(word) and exists(word) for word in words)

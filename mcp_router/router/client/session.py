@@ -1,0 +1,203 @@
+"""One session with one server, on whichever revision it speaks."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Collection
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, Literal, TypeVar
+
+import anyio
+from mcp import Client, MCPError, types
+from mcp.client import MCPMessage, SendNext
+from mcp.client.oauth import OAuthError
+from mcp.client.session import MessageHandlerFnT
+from mcp.client.subscriptions import SubscriptionLost
+from mcp.shared.exceptions import ConnectionClosedError
+from mcp_types.methods import INPUT_REQUIRED_METHODS, is_input_required
+from mcp_types.version import MODERN_PROTOCOL_VERSIONS
+
+from mcp_router.router.client.caller import Caller, InputRequired, ask_nobody
+from mcp_router.router.client.calls import CALL, Call, Calls
+from mcp_router.router.client.listing import LISTS, Warn, usable
+from mcp_router.router.client.replies import deliverable
+from mcp_router.router.client.roots import Roots, is_given_a_folder
+from mcp_router.router.client.web import HttpFault
+from mcp_router.router.config.spec import ServerSpec
+
+Result = TypeVar("Result")
+
+Opening = Literal["probe", "handshake", "patient probe", "sse"]
+"""How a session begins. The first is tried first; `next_opening` says when another is."""
+
+# A probe that is only late does no harm: the SDK returns to it if the handshake is refused.
+_PROBE_SECONDS = {"stdio": 1.0, "http": 3.0}
+_RESUBSCRIBE_PAUSE = 5.0
+
+
+class Session:
+    """The SDK's client, with what it needs to speak for many callers to an imperfect server."""
+
+    def __init__(
+        self,
+        transport: Any,
+        spec: ServerSpec,
+        opening: Opening,
+        audience: Caller,
+        on_message: MessageHandlerFnT,
+        warn: Warn,
+    ) -> None:
+        """`audience` says what to declare in the handshake, and answers outside any call."""
+        self.client = Client(
+            transport,
+            mode="legacy" if opening == "handshake" or spec.type == "sse" else "auto",
+            middleware=[self._speak_for_caller, self._mend],
+            message_handler=on_message,
+            elicitation_callback=self._elicit,
+            list_roots_callback=self._list_roots,
+            validate_tool_results=False,  # results pass unchanged
+        )
+        self.calls = Calls()
+        self.was_listed = False
+        self.closed = asyncio.Event()
+        self._spec, self._opening, self._audience, self._warn = spec, opening, audience, warn
+        self._takes_roots = not is_given_a_folder(spec)
+        self._roots = Roots()
+        self._is_probe_unanswered = False
+        self._watched: frozenset[str] = frozenset()
+        self._listening = anyio.CancelScope()
+
+    @property
+    def is_modern(self) -> bool:
+        """Whether it speaks revision 2026-07-28 or later."""
+        return self.client.protocol_version in MODERN_PROTOCOL_VERSIONS
+
+    def next_opening(self, error: BaseException) -> Opening:
+        """What to try, now that this opening has failed with `error`."""
+        if self._opening != "probe":
+            return "probe"
+        if isinstance(error, HttpFault) and error.status in (400, 404, 405):
+            return "sse" if self._spec.type_guessed else "probe"
+        if self._is_probe_unanswered:  # an old server can die of it, and a new one be slow
+            return "patient probe" if type(error) is MCPError else "handshake"
+        return "probe"
+
+    async def request(self, call: Call, send: Callable[[Client], Awaitable[Result]]) -> Result:
+        """Await `send` as this call. Raises `TimeoutError` if its clock runs out."""
+        with self.calls.running(call):
+            await self._roots.update(call, self.client.session)
+            return await send(self.client)
+
+    async def watch(self, uris: Collection[str]) -> None:
+        """Have the server tell of updates to these resources, and no others."""
+        before, self._watched = self._watched, frozenset(uris)
+        resources = self.client.server_capabilities.resources
+        if before == self._watched or not (resources and resources.subscribe):
+            return
+        if self.is_modern:
+            self._listening.cancel()
+            return
+        for uri in before ^ self._watched:
+            request: types.ClientRequest = (
+                types.UnsubscribeRequest(params=types.UnsubscribeRequestParams(uri=uri))
+                if uri in before
+                else types.SubscribeRequest(params=types.SubscribeRequestParams(uri=uri))
+            )
+            with suppress(MCPError, OAuthError, ValueError):
+                await self.client.session.send_request(request, types.EmptyResult)
+
+    async def listen(self, on_subscribed: Callable[[], None]) -> None:
+        """From revision 2026-07-28 on, changes are told only to those who subscribe."""
+        able = self.client.server_capabilities
+        lists = (able.tools, able.prompts, able.resources)
+        tools, prompts, resources = (bool(kind and kind.list_changed) for kind in lists)
+        while self.is_modern:
+            with anyio.CancelScope() as self._listening:
+                if not (tools or prompts or resources or self._watched):
+                    await anyio.sleep_forever()
+                with suppress(MCPError, OAuthError, SubscriptionLost):
+                    async with self.client.listen(
+                        tools_list_changed=tools,
+                        prompts_list_changed=prompts,
+                        resources_list_changed=resources,
+                        resource_subscriptions=sorted(self._watched),
+                    ) as changes:
+                        on_subscribed()
+                        async for _ in changes:  # the message handler gets each one too
+                            pass
+                await anyio.sleep(_RESUBSCRIBE_PAUSE)
+
+    async def _speak_for_caller(self, message: MCPMessage[Any], send: SendNext) -> dict[str, Any]:
+        call = CALL.get()
+        caller = call.caller if call else self._audience
+        if message.method == "initialize":
+            declared = {"capabilities": self._capabilities(caller)}
+            return await send(replace(message, params={**message.params, **declared}))
+        if caller.meta:
+            message = message.with_meta({**caller.meta, **message.meta})
+        if types.CLIENT_CAPABILITIES_META_KEY not in message.meta:
+            return await send(message)
+        message = message.with_meta(
+            {types.CLIENT_CAPABILITIES_META_KEY: self._capabilities(caller)}
+        )
+        if caller.resumption is None or message.method not in INPUT_REQUIRED_METHODS:
+            return await send(message)
+        result = await send(replace(message, params={**message.params, **caller.resumption}))
+        if is_input_required(result):
+            raise InputRequired(types.InputRequiredResult.model_validate(result))
+        return result
+
+    def _capabilities(self, caller: Caller) -> dict[str, Any]:
+        declared = caller.capabilities.model_dump(include={"elicitation"}, exclude_none=True)
+        if caller.capabilities.roots is not None and self._takes_roots:
+            declared["roots"] = {"listChanged": True}
+        return declared
+
+    async def _mend(self, message: MCPMessage[Any], send: SendNext) -> dict[str, Any]:
+        """Without this, one malformed tool or block fails the SDK's whole result."""
+        if message.method == "server/discover":
+            return await self._probe(message, send)
+        result = await send(message)
+        if message.method == "tools/call" and not is_input_required(result):
+            return deliverable(result)
+        if (member := LISTS.get(message.method)) and isinstance(result.get(member), list):
+            revision = message.context.protocol_version
+            return result | {member: usable(message.method, result[member], revision, self._warn)}
+        return result
+
+    async def _probe(self, message: MCPMessage[Any], send: SendNext) -> dict[str, Any]:
+        """Any `MCPError` raised here makes the SDK go on to the older handshake."""
+        is_brief = self._opening == "probe" and not self._is_probe_unanswered
+        try:
+            with anyio.fail_after(_PROBE_SECONDS[self._spec.type] if is_brief else None):
+                self._is_probe_unanswered = True
+                result = await send(message)
+        except (TimeoutError, ConnectionClosedError):
+            raise MCPError(types.REQUEST_TIMEOUT, "no answer to server/discover") from None
+        except (OAuthError, MCPError) as error:
+            self._is_probe_unanswered = False
+            if isinstance(error, HttpFault) and error.status:
+                raise MCPError(types.INVALID_REQUEST, str(error)) from None
+            raise
+        self._is_probe_unanswered = False
+        return result
+
+    async def _elicit(self, context: object, params: types.ElicitRequestParams) -> Any:
+        question = types.ElicitRequest(params=params)
+        return await _or_error((await self.calls.asker() or self._audience).ask(question))
+
+    async def _list_roots(self, context: Any) -> Any:
+        question = types.ListRootsRequest()
+        call = await self.calls.asker()
+        if call and self._takes_roots and self.is_modern:
+            return await _or_error(call.ask(question))
+        if self._audience.can_answer(question) and self._takes_roots:
+            return await self._roots.answer(call or self._audience)
+        return await _or_error(ask_nobody(question))
+
+
+async def _or_error(answer: Awaitable[Result]) -> Result | types.ErrorData:
+    """The SDK's callbacks return an error, and do not raise it."""
+    try:
+        return await answer
+    except MCPError as error:
+        return error.error

@@ -1,0 +1,118 @@
+"""The HTTP client under both of the SDK's HTTP transports.
+
+It sees each response before the SDK does, which would lose a refusal's status, and drop a
+message that `read_message` can save.
+"""
+
+import json
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from http.client import responses
+from typing import Any
+
+import httpx2
+from mcp import types
+from mcp.client.oauth import OAuthError
+from mcp.client.streamable_http import MCP_SESSION_ID
+
+from mcp_router.common.limits import MAX_FILE_BYTES
+from mcp_router.router.client.replies import read_message
+
+# Event streams may be idle for ever, and each request has a timeout of its own.
+_TIMEOUT = httpx2.Timeout(30, read=None)
+_LEAVING_SECONDS = 1.0
+# Each call in flight holds a connection, so a limit would make slow calls fail the next ones.
+_LIMITS = httpx2.Limits(max_connections=None, max_keepalive_connections=20)
+
+
+class HttpFault(OAuthError):
+    """One request was refused with a status, or lost on the way.
+
+    `OAuthError` is the one public error that the SDK's transports hand to the request's caller,
+    and stay open.
+    """
+
+    def __init__(self, cause: int | httpx2.RequestError) -> None:
+        self.status = cause if isinstance(cause, int) else None
+        self.error: types.ErrorData | None = None
+        """The JSON-RPC error in the body."""
+        self.may_need_new_session = isinstance(cause, httpx2.ConnectError)
+        """The request did not run, perhaps because the server has restarted."""
+        if isinstance(cause, int):
+            super().__init__(f"HTTP {cause} {responses.get(cause, '')}".strip())
+        else:  # other messages can quote a header
+            said = str(cause) if self.may_need_new_session else ""
+            super().__init__(said or f"the connection failed ({type(cause).__name__})")
+
+
+class WebClient(httpx2.AsyncClient):
+    """Raises `HttpFault` for a message that fails, and mends the messages that come back."""
+
+    def __init__(self, headers: dict[str, str], auth: httpx2.Auth | None) -> None:
+        super().__init__(headers=headers, auth=auth, timeout=_TIMEOUT, limits=_LIMITS)
+
+    async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
+        """Send a request, once its `auth` has done all that it can."""
+        if request.method == "DELETE":  # a server that hangs must not keep us from leaving it
+            request.extensions["timeout"] = httpx2.Timeout(_LEAVING_SECONDS).as_dict()
+        try:
+            response = await super().send(request, **options)
+            media_type = response.headers.get("content-type", "").lower()
+            if response.is_success and media_type.startswith("text/event-stream"):
+                return _with_body(response, stream=_MendedEvents(response))
+            if response.is_success and media_type.startswith("application/json"):
+                await response.aread()
+                return _with_body(response, content=_mended(response.text).encode())
+            if response.is_error and _is_call(request):
+                await response.aread()
+                _raise_refusal(response)
+        except httpx2.RequestError as error:
+            if _is_call(request):
+                raise HttpFault(error) from None
+            raise
+        return response
+
+
+def _is_call(request: httpx2.Request) -> bool:
+    """Whether it carries a JSON-RPC request, whose caller can be told of a fault."""
+    return request.method == "POST" and {"id", "method"} <= json.loads(request.content).keys()
+
+
+def _raise_refusal(response: httpx2.Response) -> None:
+    fault = HttpFault(response.status_code)
+    with suppress(ValueError, LookupError, TypeError):
+        fault.error = types.ErrorData.model_validate(response.json()["error"])
+    if response.status_code in (400, 404):
+        if MCP_SESSION_ID in response.request.headers:
+            fault.may_need_new_session = True
+        elif fault.error:  # that is how the newest revision sends an ordinary error
+            return
+    if retry_after := response.headers.get("retry-after"):
+        fault.args = (f"{fault} (Retry-After: {retry_after})",)
+    raise fault
+
+
+def _with_body(response: httpx2.Response, **body: Any) -> httpx2.Response:
+    headers = response.headers.copy()
+    for name in ("content-encoding", "content-length"):
+        headers.pop(name, None)
+    return httpx2.Response(response.status_code, headers=headers, request=response.request, **body)
+
+
+def _mended(text: str) -> str:
+    message = read_message(text) if text else None
+    return message.model_dump_json(by_alias=True, exclude_unset=True) if message else text
+
+
+class _MendedEvents(httpx2.AsyncByteStream):
+    def __init__(self, response: httpx2.Response) -> None:
+        self._response = response
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        async for event in httpx2.EventSource(self._response, max_event_size=MAX_FILE_BYTES):
+            data = _mended(event.data).replace("\n", " ")
+            retry = "" if event.retry is None else f"retry: {event.retry}\n"
+            yield f"event: {event.event}\nid: {event.id}\n{retry}data: {data}\n\n".encode()
+
+    async def aclose(self) -> None:
+        await self._response.aclose()
