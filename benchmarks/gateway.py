@@ -1,4 +1,7 @@
-"""The gateway's tokens, its time beside a direct call, and its behaviour under load."""
+"""The gateway's time beside a direct call and FastMCP's proxy, its start, load and tokens.
+
+python benchmarks/gateway.py [overhead | start | under_load | tokens]...
+"""
 
 import asyncio
 import json
@@ -20,28 +23,48 @@ from mcp_router.core.profile import estimate_tokens
 from sets import SHARED, load, table
 
 HERE = Path(__file__).resolve().parent
-EVERYTHING = HERE.parent / "tests/node/node_modules/@modelcontextprotocol/server-everything"
+NODE = HERE.parent / "tests/node/node_modules/@modelcontextprotocol"
+EVERYTHING = NODE / "server-everything"
 REPLAYED = {
     file.stem: {"command": sys.executable, "args": [str(HERE / "replay.py"), str(file)]}
     for file in sorted((SHARED / "data" / "servers").glob("*.json"))
 }
+REPLAYED_AT_START = ("git", "github", "playwright", "time")
 ECHOING = {
     "server-everything (Node)": {"command": "node", "args": [str(EVERYTHING / "dist/index.js")]},
     "`replay.py` (the Python SDK)": REPLAYED["everything"],
 }
+# Its best case: a client that stays connected, on the revision that both servers speak.
+PROXY = """
+import asyncio, json, sys
+from fastmcp import Client
+from fastmcp.client.transports import StdioTransport
+from fastmcp.server import create_proxy
+
+async def main():
+    async with Client(StdioTransport(**json.loads(sys.argv[1])), mode="legacy") as client:
+        await create_proxy(client).run_async(show_banner=False, log_level="ERROR")
+
+asyncio.run(main())
+"""
+SCRATCH = tempfile.TemporaryDirectory()
+STARTS = 5
 TURNS, CALLS_IN_A_ROW = 10, 100
 LOAD_CALLS, AT_ONCE = 5_000, 50
 
 
 @asynccontextmanager
 async def gateway(servers: dict[str, dict], **options: object) -> AsyncIterator[Client]:
-    with tempfile.TemporaryDirectory() as folder:
-        config = Path(folder, "mcp.json")
-        options["start_timeout"] = 120  # 21 servers start at once, on a small machine
-        config.write_text(json.dumps({"mcpServers": servers, "tool-router": options}))
-        args = ["-m", "mcp_router", "gateway", "--config", str(config)]
-        async with Client(StdioServerParameters(command=sys.executable, args=args)) as client:
-            yield client
+    config = Path(SCRATCH.name, "mcp.json")
+    options["start_timeout"] = 120  # 21 servers start at once, on a small machine
+    config.write_text(json.dumps({"mcpServers": servers, "tool-router": options}))
+    args = ["-m", "mcp_router", "gateway", "--config", str(config)]
+    async with python(*args, XDG_CONFIG_HOME=SCRATCH.name, APPDATA=SCRATCH.name) as client:
+        yield client
+
+
+def python(*args: str, **env: str) -> Client:
+    return Client(StdioServerParameters(command=sys.executable, args=list(args), env=env))
 
 
 async def echo(client: Client, message: str) -> str:
@@ -76,13 +99,14 @@ async def settled_listing(client: Client) -> list:
     return (await client.list_tools(cache_mode="bypass")).tools
 
 
-async def searches(client: Client) -> list[str]:
-    async def search(query: str) -> str:
-        return (await client.call_tool("mcp_search_tools", {"query": query})).content[0].text
+async def search(client: Client, query: str) -> str:
+    return (await client.call_tool("mcp_search_tools", {"query": query})).content[0].text
 
-    while "unavailable" in json.loads(await search("wait")):
+
+async def searches(client: Client) -> list[str]:
+    while "unavailable" in json.loads(await search(client, "wait")):
         await asyncio.sleep(1)
-    return [await search(case["query"]) for case in load("real_mcp")[1] if case["relevant"]]
+    return [await search(client, case["query"]) for case in load("real_mcp")[1] if case["relevant"]]
 
 
 async def timed(call: Callable[[], Awaitable[object]]) -> list[float]:
@@ -98,15 +122,54 @@ async def overhead() -> None:
     """In turns, for a machine whose speed drifts. Turns of one call would slow the direct ones."""
     rows = []
     for name, server in ECHOING.items():
-        async with Client(StdioServerParameters(**server)) as own, gateway({"s": server}) as routed:
-            assert "hello" in await echo(routed, "hello")
-            times = [], []
+        async with (
+            Client(StdioServerParameters(**server)) as own,
+            gateway({"s": server}) as routed,
+            python("-c", PROXY, json.dumps(server)) as proxied,
+        ):
+            calls = [
+                partial(own.call_tool, "echo", {"message": "hello"}),
+                partial(echo, routed, "hello"),
+                partial(proxied.call_tool, "echo", {"message": "hello"}),
+            ]
+            times: list[list[float]] = [[] for _ in calls]
+            for call in calls:
+                assert "hello" in str(await call())
             for _ in range(TURNS):
-                times[0].extend(await timed(partial(own.call_tool, "echo", {"message": "hello"})))
-                times[1].extend(await timed(partial(echo, routed, "hello")))
-        direct, through = map(median, times)
-        rows.append([name, f"{direct:.2f}", f"{through:.2f}", f"{through / direct:.1f}×"])
-    print(table(["median ms", "direct", "through the gateway", "ratio"], rows), end="\n\n")
+                for call, taken in zip(calls, times, strict=True):
+                    taken.extend(await timed(call))
+        direct, through, proxy = map(median, times)
+        ratios = f"{through / direct:.1f}×", f"{through / proxy:.2f}×"
+        rows.append([name, *(f"{ms:.2f}" for ms in (direct, through, proxy)), *ratios])
+    heads = ["median ms", "direct", "the gateway", "FastMCP's proxy", "of direct", "of FastMCP"]
+    print(table(heads, rows), end="\n\n")
+
+
+async def start() -> None:
+    """From starting the gateway to the first search's answer, and all its processes' memory."""
+    servers = {
+        name: {"command": "node", "args": [str(NODE / f"server-{name}/dist/index.js"), *args]}
+        for name, args in {"everything": [], "filesystem": [SCRATCH.name], "memory": []}.items()
+    } | {name: REPLAYED[name] for name in REPLAYED_AT_START}
+
+    async def once(lazy: bool) -> tuple[float, float, float]:
+        began = time.perf_counter()
+        async with gateway(servers, lazy=lazy) as client:
+            while "unavailable" in json.loads(await search(client, "read a file")):
+                await asyncio.sleep(0.1)
+            searched = time.perf_counter()
+            size = sum(each.memory_info().rss for each in psutil.Process().children(recursive=True))
+            assert "hello" in await echo(client, "hello")
+            return searched - began, size / 1e6, time.perf_counter() - searched
+
+    await once(lazy=True)  # saves the listings
+    rows = []
+    for lazy in (False, True):
+        runs = [await once(lazy) for _ in range(STARTS)]
+        seconds, size, call = map(median, zip(*runs, strict=True))
+        rows.append([f"`lazy: {json.dumps(lazy)}`", f"{seconds:.1f}", f"{size:.0f}", f"{call:.2f}"])
+    heads = [f"{len(servers)} servers", "first search, s", "MB", "first call, s"]
+    print(table(heads, rows), end="\n\n")
 
 
 async def under_load() -> None:
@@ -127,5 +190,7 @@ async def under_load() -> None:
 
 
 if __name__ == "__main__":
-    for part in (overhead, under_load, tokens):
-        asyncio.run(part())
+    parts = {part.__name__: part for part in (overhead, start, under_load, tokens)}
+    with SCRATCH:
+        for name in sys.argv[1:] or parts:
+            asyncio.run(parts[name]())
