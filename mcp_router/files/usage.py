@@ -14,6 +14,7 @@ from mcp_router.common.errors import InputError
 from mcp_router.common.limits import MAX_FILE_BYTES, MAX_QUERY_CHARACTERS
 from mcp_router.common.text import to_json
 from mcp_router.common.validation import Names, Written
+from mcp_router.files.reader import parse_json
 from mcp_router.files.storage import write_whole
 
 MAX_LOG_BYTES = 2**20
@@ -96,7 +97,7 @@ def _lines(file: Path) -> list[str]:
 
 def _use_in(line: str) -> Use | None:
     try:
-        return Use.model_validate_json(line.removesuffix(","))
+        return Use.model_validate(parse_json(line.removesuffix(",")))
     except ValueError:
         return None
 

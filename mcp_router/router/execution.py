@@ -13,7 +13,7 @@ from mcp_router.common.text import to_json
 from mcp_router.router import meta
 from mcp_router.router.client.connection import Connection
 from mcp_router.router.directory import Entry
-from mcp_router.router.results import blocks_of, result_text
+from mcp_router.router.results import blocks_of
 from mcp_router.router.schemas import trimmed
 
 _ABOUT_ARGUMENTS = re.compile(
@@ -48,14 +48,16 @@ async def execute(
     except InputError as error:
         raise InputError(f"{entry.name} was not called. {error}\n{_schema_of(entry)}") from None
     result = await connection.call(entry.tool.name, members, on_progress)
-    if result.is_error and _blames(result_text(result)[:_MOST_READ], members):
+    if result.is_error and _blames(result, members):
         content = [*blocks_of(result), types.TextContent(text=_schema_of(entry))]
         return result.model_copy(update={"content": content})
     return result
 
 
-def _blames(message: str, arguments: Mapping[str, Any]) -> bool:
+def _blames(error: types.CallToolResult, arguments: Mapping[str, Any]) -> bool:
     """Whether an error seems to be about the arguments. The protocol has no sure sign of it."""
+    texts = [block.text for block in blocks_of(error) if isinstance(block, types.TextContent)]
+    message = " ".join(texts)[:_MOST_READ]
     return bool(
         _ABOUT_ARGUMENTS.search(message) or arguments.keys() & re.findall(r"\w\w+", message)
     )

@@ -102,7 +102,7 @@ def test_a_torn_line_loses_only_itself(write, torn):
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_log_that_was_edited_by_hand_keeps_its_lines(write, encoding):
-    file = write("usage.jsonl", f"// mine\r\n\r\n{LINE},\r\n".encode(encoding))
+    file = write("usage.jsonl", f"// mine\r\n\r\n{LINE[:-1]},}},\r\n".encode(encoding))
     add_use(file, Use(query="next", relevant=["a"]))
     assert read_usage(file) == {"office/brew": ("zorp é",), "a": ("next",)}
     assert file.read_text("utf-8").startswith("// mine\n")
