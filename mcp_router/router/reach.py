@@ -42,9 +42,7 @@ class Reach:
             server.state != "starting" for server in servers.values()
         ):
             self._checked_version = version
-            listed = {
-                name: getattr(server, "listing", server).tools for name, server in servers.items()
-            }
+            listed = {name: server.listing.tools for name, server in servers.items()}
             if any(listed.values()):
                 for warning in _idle_patterns(listed, self.routing, self._overrides):
                     self.warn(warning)
@@ -68,14 +66,13 @@ class Reach:
             name: tools[name]
             for name, server in self._pool.connections.items()
             # One that lists no tools is judged by the patterns that would match any tool of its.
-            if tools[name]
-            or (not getattr(server, "listing", server).tools and is_allowed(name, "", self.routing))
+            if tools[name] or (not server.listing.tools and is_allowed(name, "", self.routing))
         }
 
     def instructions(self) -> dict[str, str]:
         """What the servers say of themselves."""
         servers = self._pool.connections.items()
-        return {name: text for name, s in servers if (text := getattr(s, "instructions", ""))}
+        return {name: server.instructions for name, server in servers if server.instructions}
 
     def outages(self) -> dict[str, str]:
         """Why each server that cannot be called cannot."""
