@@ -1,14 +1,14 @@
 """Example requests for the tools of popular servers, and recognising those tools.
 
 Users call a server anything, frameworks put prefixes on names, and servers change. So a tool is
-recognised by its name, with any prefix cut, and then only if there is evidence that it is the same
-tool. There are three kinds, each from 0 to 1:
+looked up by its name, less any prefix, and takes a line only on evidence that it is the same tool.
+There are three kinds, each from 0 to 1, and they add up:
 
 - siblings: the other tools of its server are on the page too;
 - product: its server's name, its prefix or its description names the page's product;
 - words: the page talks of what its description does.
 
-A name of one word, such as `search`, needs more evidence than `create_pull_request` does.
+A name that is one English word, such as `search`, needs more than one kind.
 """
 
 import re
@@ -19,15 +19,15 @@ from typing import NamedTuple
 
 from mcp_router.core.language.related import related_words
 from mcp_router.core.language.vocabulary import vocabulary
+from mcp_router.core.language.words import stem
 from mcp_router.core.phrasebook.pages import Page, pages
 from mcp_router.core.profile import ToolProfile
 
 _WORD = re.compile("[A-Z]+(?![a-z])[0-9]*|[A-Z]?[a-z0-9]+")
-_LONGEST_NAME = 200
-_OPENING = 200  # characters of a description
+_OPENING = 200  # the characters that are read of a name or a description
 _ENOUGH_SIBLINGS = 3
 _ENOUGH_WORDS = 4.0  # in salience
-_NEEDED, _NEEDED_BY_ONE_WORD = 1.0, 1.4
+_NEEDED, _NEEDED_BY_A_GENERIC_NAME = 1.0, 1.4
 
 
 class Line(NamedTuple):
@@ -37,49 +37,39 @@ class Line(NamedTuple):
     tool: str
 
 
-class _Sighting(NamedTuple):
-    """A line whose name a tool has, behind `prefix`."""
-
-    line: Line
-    prefix: str
-    is_one_word: bool
-
-
 def recognised(tools: Sequence[ToolProfile]) -> list[Line | None]:
     """Each tool's line, or None for a tool that the phrasebook does not know."""
-    sightings = [_sightings(tool.name) for tool in tools]
+    lookups = [_look_up(tool.name) for tool in tools]
     sizes = Counter(tool.server for tool in tools)
-    seen: dict[tuple[str, str, Page], set[str]] = defaultdict(set)
-    for tool, found in zip(tools, sightings, strict=True):
+    families: dict[tuple[str, str, Page], set[str]] = defaultdict(set)
+    for tool, found in zip(tools, lookups, strict=True):
         for line, prefix, _ in found:
-            seen[tool.server, prefix, line.page].add(line.tool)
+            families[tool.server, prefix, line.page].add(line.tool)
 
-    def margin(tool: ToolProfile, sighting: _Sighting) -> float:
-        (page, _), prefix, is_one_word = sighting
-        others = len(seen[tool.server, prefix, page]) - 1
-        possible = min(len(page.tools), sizes[tool.server]) - 1
-        siblings = others and min(1.0, others / _ENOUGH_SIBLINGS) * min(1.0, 2 * others / possible)
-        if not tool.server and not prefix:  # they may be any server's
-            siblings /= 2
-        said = {*_words(f"{tool.server} {tool.name}"), *_words(tool.description[:_OPENING])}
-        said.update(re.findall("[a-z0-9]+", f"{tool.server} {tool.description[:_OPENING]}".lower()))
-        product = not said.isdisjoint(_product_words(page))
-        evidence = siblings + product + _agreement(tool, page)
-        needed = _NEEDED_BY_ONE_WORD if is_one_word else _NEEDED
-        # Between versions of one server, the page that is most nearly whole wins.
-        return evidence - needed + 0.1 * (others + 1) / len(page.tools)
+    def line_of(tool: ToolProfile, found: list[tuple[Line, str, str]]) -> Line | None:
+        weighed = []
+        for line, prefix, name in found:
+            shared, size = len(families[tool.server, prefix, line.page]), len(line.page.tools)
+            evidence = _siblings(shared, size, sizes[tool.server])
+            evidence += _product(tool, prefix, name, line.page)
+            # Of two versions of a server, the one whose tools are most nearly these is tried first.
+            likeness = shared * shared / (size * sizes[tool.server])
+            if not tool.server and len(found) > 1:  # its siblings may be any server's
+                likeness = _agreement(tool, line.page)
+            is_generic = " " not in name and related_words().is_english(stem(name))
+            needed = _NEEDED_BY_A_GENERIC_NAME if is_generic else _NEEDED
+            weighed.append((evidence + likeness, needed - evidence, line))
+        for _, lacking, line in sorted(weighed, key=lambda each: -each[0]):
+            if lacking <= 0 or (lacking <= 1 and lacking <= _agreement(tool, line.page)):
+                return line
+        return None
 
-    lines: list[Line | None] = []
-    for tool, found in zip(tools, sightings, strict=True):
-        margins = [margin(tool, sighting) for sighting in found]
-        is_known = max(margins, default=-1.0) >= 0
-        lines.append(found[margins.index(max(margins))].line if is_known else None)
-    return lines
+    return list(map(line_of, tools, lookups))
 
 
 def purpose(tool_names: Iterable[str], server: str = "") -> str:
     """What a known server is for, or "". With no tools to go by, its name must be a page's."""
-    tools = [ToolProfile(id=name, server=server or "?") for name in tool_names if name.strip()]
+    tools = [ToolProfile(id=name, server=server) for name in tool_names if name.strip()]
     found = Counter(line.page for line in recognised(tools) if line)
     if not tools:
         found.update(page for page in pages() if page.name == server.lower())
@@ -87,40 +77,52 @@ def purpose(tool_names: Iterable[str], server: str = "") -> str:
 
 
 def _words(name: str) -> list[str]:
-    return [word.lower() for word in _WORD.findall(name[-_LONGEST_NAME * 2 :])]
+    return [word.lower() for word in _WORD.findall(name[-_OPENING:])]
 
 
 @cache
-def _product_words(page: Page) -> frozenset[str]:
-    return frozenset([*page.product.lower().split(), page.product.lower().replace(" ", "")])
-
-
-@cache
-def _lines_by_name() -> dict[str, list[tuple[Line, bool]]]:
-    """By the name's letters, less the product's name if it opens with that."""
+def _lines_by_name() -> dict[str, list[Line]]:
+    """By the name's letters, less the server's own prefix."""
     lines = defaultdict(list)
     for page in pages():
         for tool in page.tools:
-            words = _words(tool)
-            if len(words) > 1 and words[0] in _product_words(page) and words[0] == page.name:
-                del words[0]
-            lines["".join(words)].append((Line(page, tool), len(words) == 1))
+            first, *rest = words = _words(tool)
+            lines["".join(rest if rest and first == page.name.partition("-")[0] else words)].append(
+                Line(page, tool)
+            )
     return dict(lines)
 
 
-def _sightings(name: str) -> list[_Sighting]:
+def _look_up(name: str) -> list[tuple[Line, str, str]]:
+    """Each line whose name this one ends in, with the words before that name and those of it."""
     words, known = _words(name), _lines_by_name()
     return [
-        _Sighting(line, " ".join(words[:cut]), is_one_word)
+        (line, " ".join(words[:cut]), " ".join(words[cut:]))
         for cut in range(len(words))
-        for line, is_one_word in known.get("".join(words[cut:]), ())
+        for line in known.get("".join(words[cut:]), ())
     ]
+
+
+def _siblings(shared: int, on_page: int, on_server: int) -> float:
+    """Full for a few shared names that are half of the page, or of the server."""
+    if on_page == 1:  # there are none to go by, unless the server has none either
+        return 0.5 if on_server == 1 else 0.0
+    share = min(1.0, 2 * shared / min(on_page, on_server))
+    return min(1.0, (shared - 1) / min(_ENOUGH_SIBLINGS, on_page - 1)) * share * share
+
+
+def _product(tool: ToolProfile, prefix: str, name: str, page: Page) -> float:
+    """The share of the product's words that are said. A time tool says "time" on any server."""
+    said = set(re.findall("[a-z0-9]+", tool.description[:_OPENING].lower())) - set(name.split())
+    said.update(re.findall("[a-z0-9]+", f"{tool.server} {prefix}".lower()))
+    product = re.findall("[a-z0-9]+", page.product.lower())
+    return 1.0 if "".join(product) in said else len(said.intersection(product)) / len(product)
 
 
 def _agreement(tool: ToolProfile, page: Page) -> float:
     """How much of what the description adds to the name the page has too."""
     words, table = vocabulary().content_words, related_words()
     added = dict(words(tool.description[:_OPENING])).keys() - dict(words(tool.name)).keys()
-    saliences = {stem: table.salience(stem) or 1.0 for stem in sorted(added)}
-    shared = sum(salience for stem, salience in saliences.items() if stem in page.stems)
+    saliences = {each: table.salience(each) or 1.0 for each in sorted(added)}
+    shared = sum(salience for each, salience in saliences.items() if each in page.stems)
     return shared / max(_ENOUGH_WORDS, sum(saliences.values()))
