@@ -1,6 +1,7 @@
 """Catalogs and helpers that several test modules use."""
 
 import json
+import math
 import os
 import subprocess
 import sys
@@ -82,3 +83,8 @@ def with_npm_client(args, *calls):
     """The results of `calls`, made on `mcp-router ARGS` by the TypeScript SDK's client."""
     command = ["node", NODE / "client.mjs", json.dumps(calls), *COMMAND, *args]
     return json.loads(subprocess.check_output(command, timeout=120))
+
+
+def parts_of(why):
+    """An explanation's score, as the manual says to compute it."""
+    return sum(word.points for word in why.words) * math.prod(why.factors.values()) + why.bonus

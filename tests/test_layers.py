@@ -1,11 +1,16 @@
 import ast
+import re
 import subprocess
 import sys
+import tomllib
+from importlib.metadata import packages_distributions
 from pathlib import Path
 
 import pytest
 
 import mcp_router
+
+from support import ROOT
 
 PACKAGE = Path(mcp_router.__file__).parent
 LAYERS = [
@@ -25,12 +30,15 @@ MAY_IMPORT = {layer: set(LAYERS[: at + 1]) for at, layer in enumerate(LAYERS)}
 MAY_IMPORT["router"].remove("cell")
 IMPURE = {"asyncio", "datetime", "logging", "os", "random", "secrets", "socket", "time", "urllib"}
 CONNECTING = {"httpx2", "mcp", "socket", "subprocess", "urllib"}
+HERMES = {"hermes_cli", "tools", "toolsets", "gateway"}  # the host brings them
 
 
 def imports(layer):
     files = [*(PACKAGE / layer).rglob("*.py"), *PACKAGE.glob(f"{layer}.py")]
     assert files
     for file in files:
+        if file.parent == PACKAGE / "router" / "adapters":  # released paths, which only forward
+            continue
         for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
             if isinstance(node, ast.Import):
                 yield from (alias.name.split(".") for alias in node.names)
@@ -50,10 +58,10 @@ def test_imports_point_inward(layer):
 
 
 def test_the_core_has_no_clock_randomness_or_logging():
-    assert not {parts[0] for parts in imports("core")} & IMPURE
+    assert not {parts[0] for parts in (*imports("common"), *imports("core"))} & IMPURE
 
 
-@pytest.mark.parametrize("layer", ["core", "files", "cell"])
+@pytest.mark.parametrize("layer", ["common", "core", "files", "api", "quality", "cell"])
 def test_the_selector_and_the_cell_cannot_connect(layer):
     assert not {parts[0] for parts in imports(layer)} & CONNECTING
 
@@ -64,3 +72,27 @@ def test_select_loads_nothing_heavy():
         "sys.exit(' '.join({'mcp', 'jsonschema', 'tqdm', 'numpy'} & set(sys.modules)) or None)"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True).stderr == b""
+
+
+def test_no_module_takes_anothers_private_members():
+    for file in PACKAGE.rglob("*.py"):
+        source = file.read_text(encoding="utf-8")
+        for node in ast.walk(ast.parse(source)):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("mcp_router"):
+                assert not any(alias.name.startswith("_") for alias in node.names), file
+            elif isinstance(node, ast.Attribute) and re.match("_[a-z]", node.attr):
+                is_own = ast.unparse(node.value) in ("self", "cls") or f"self.{node.attr}" in source
+                assert is_own or node.attr in ("_replace", "_asdict"), f"{file}: {node.attr}"
+
+
+def test_every_imported_package_is_declared():
+    def normal(name):
+        return re.sub("[-_.]+", "-", re.match(r"[\w.-]+", name)[0]).lower()
+
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    extras = [listed for extra, listed in project["optional-dependencies"].items() if extra != "dev"]
+    declared = {normal(each) for listed in (project["dependencies"], *extras) for each in listed}
+    imported = {parts[0] for layer in LAYERS for parts in imports(layer)}
+    providers = packages_distributions()
+    for module in imported - sys.stdlib_module_names - HERMES - {"mcp_router"}:
+        assert declared & set(map(normal, providers.get(module, [module]))), module

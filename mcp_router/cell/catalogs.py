@@ -2,19 +2,23 @@
 
 import warnings
 from collections.abc import Iterable
+from pathlib import Path
 
 from mcp_router.api import Catalog
 from mcp_router.cell.demo import DEMO_TOOLS
 from mcp_router.common.errors import quoted
-from mcp_router.core.overrides import overridden
+from mcp_router.core.overrides import overridden, with_usage
 from mcp_router.core.profile import Definition, profiles
 from mcp_router.files.catalog import read_tools
 from mcp_router.files.settings import Settings
+from mcp_router.files.usage import read_usage
 
 
 def catalog_of(tools: Iterable[Definition], settings: Settings, *, learn: bool = True) -> Catalog:
     """The tools under the user's overrides, with the queries of the usage log as examples."""
     changed, _ = overridden(profiles(tools), settings.overrides)
+    if learn and settings.usage_log:
+        changed = with_usage(changed, read_usage(Path(settings.usage_log)))
     return Catalog(changed, phrasebook=settings.phrasebook)
 
 

@@ -28,9 +28,9 @@ def run(args: Namespace) -> int:
     if not settings.catalog:
         raise InputError("eval needs --catalog, or a `catalog` in the config")
     # A log that is scored must not also be learnt from: every line would find itself.
-    is_log = settings.usage_log and Path(settings.usage_log).resolve() == args.queries.resolve()
+    is_log = Path(settings.usage_log or "").resolve() == args.queries.resolve()
     catalog = configured_catalog(settings, learn=not is_log)
-    cases = read_cases(args.queries, catalog)
+    cases = read_cases(args.queries, catalog, is_log=is_log)
     floors = sorted({*_FLOORS, settings.min_relevance})
     with located(args.queries):
         outcomes = [

@@ -4,8 +4,9 @@ import os
 import sys
 from argparse import Namespace
 from collections import defaultdict
+from typing import Any
 
-from mcp_router.api import decide
+from mcp_router.api import Catalog, decide
 from mcp_router.cell.catalogs import configured_catalog, described
 from mcp_router.cell.handover import handed_over
 from mcp_router.cell.report import report, why_report
@@ -28,6 +29,9 @@ def run(args: Namespace) -> int:
     if args.aliases:
         members["aliases"] = _aliases(args.aliases)
     call, catalog = parse(Call, members), configured_catalog(settings)
+    if args.menu:
+        print(to_json(_menu(args, call, catalog), indent=2))
+        return 0
     verdict, source = decide(call, catalog), described(settings, catalog)
     colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
     if args.why is not None:
@@ -41,6 +45,19 @@ def run(args: Namespace) -> int:
     else:
         print(report(verdict, source, colour))
     return 0
+
+
+def _menu(args: Namespace, call: Call, catalog: Catalog) -> dict[str, Any]:
+    from mcp_router.router.menu import saved_menu  # it needs the [mcp] extra
+
+    governing, ceilings = (
+        ("aliases", "extra_stopwords", "min_relevance"),
+        ("budget_tokens", "max_tools"),
+    )
+    if others := given(args, {*Call.model_fields, "why"} - {"query", *governing, *ceilings}):
+        raise InputError(f"--menu: the gateway's search has no --{min(others).replace('_', '-')}")
+    members = {name: getattr(call, name) for name in (*governing, *given(args, ceilings))}
+    return saved_menu(catalog, call.query, **members)
 
 
 def _aliases(flags: list[str]) -> dict[str, list[str]]:

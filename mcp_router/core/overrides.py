@@ -8,10 +8,11 @@ from pydantic import model_validator
 
 from mcp_router.common.errors import InputError, located, quoted
 from mcp_router.common.validation import Count, Names, Texts, Written, parse
-from mcp_router.core.profile import ToolProfile
+from mcp_router.core.profile import ToolProfile, UsedProfile
 from mcp_router.core.restrictions import with_restrictions
 
 _ADDED = ("examples", "tags", "permissions")
+_MOST_LEARNT, _LONGEST_LEARNT = 5, 12  # queries, and words in one
 
 
 class Override(Written):
@@ -74,6 +75,23 @@ def with_examples(
 ) -> list[ToolProfile]:
     """The tools, with more examples for those whose id is a key."""
     return [_changed(t, {"examples": examples[t.id]}) if t.id in examples else t for t in tools]
+
+
+def with_usage(
+    tools: Iterable[ToolProfile], usage: Mapping[str, Sequence[str]]
+) -> list[ToolProfile]:
+    """The tools, with the queries that led to each, latest first.
+
+    Any of them wins if it is repeated. Only a few short ones become examples: the words of many
+    would give every query a tool.
+    """
+
+    def used(tool: ToolProfile, queries: Sequence[str]) -> ToolProfile:
+        short = [query for query in queries if len(query.split()) <= _LONGEST_LEARNT]
+        learnt = _changed(tool, {"examples": short[:_MOST_LEARNT]})
+        return UsedProfile.model_construct(**dict(learnt), queries=tuple(queries))
+
+    return [used(tool, usage[tool.id]) if tool.id in usage else tool for tool in tools]
 
 
 def _changed(tool: ToolProfile, changes: dict[str, Any]) -> ToolProfile:

@@ -123,6 +123,12 @@ class ToolProfile(BaseModel):
         return self
 
 
+class UsedProfile(ToolProfile):
+    """A tool, with the queries that have led to it."""
+
+    queries: tuple[str, ...] = Field(default=(), repr=False)
+
+
 def _examples_in(fields: Mapping[str, Any]) -> list[str]:
     """Other formats have `examples` too, of arguments. Only a list of texts is ours."""
     meta = fields["_meta"] if isinstance(fields.get("_meta"), Mapping) else {}

@@ -3,9 +3,10 @@ from pathlib import Path
 
 import pytest
 from agents import set_tracing_disabled
-from vendors import scripted_apis
 
 from mcp_router.router import MultiSessionClient, ToolRouter
+
+from vendors import scripted_apis
 
 
 @pytest.fixture(autouse=True)

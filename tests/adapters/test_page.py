@@ -5,11 +5,11 @@ import json
 import re
 
 import pytest
-from vendors import TOOL_SEARCH
 
 from mcp_router.adapters.turns import Options
 
 from support import ROOT
+from vendors import TOOL_SEARCH
 
 PAGE = (ROOT / "docs" / "frameworks.md").read_text(encoding="utf-8")
 PRELUDE, *EXAMPLES = re.findall(r"(?ms)^```python\n(.*?)^```$", PAGE)

@@ -15,12 +15,13 @@ from langchain_openai import ChatOpenAI
 from mcp import types
 from openai import AsyncOpenAI, BadRequestError
 from pydantic_ai.models.function import FunctionModel
-from vendors import TOOL_SEARCH
 
 from mcp_router import InputError
 from mcp_router.adapters import anthropic, langchain, openai, openai_agents
 from mcp_router.adapters.pydantic_ai import RouterToolset, ToolSelection
 from mcp_router.router import ToolRouter
+
+from vendors import TOOL_SEARCH
 
 pytestmark = pytest.mark.anyio
 

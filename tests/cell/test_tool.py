@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from mcp_router import Catalog, InputError
 from mcp_router.cell import tool
+from mcp_router.core.overrides import read_overrides
 from mcp_router.core.profile import estimate_tokens
 from mcp_router.files.settings import Settings
 
@@ -124,3 +125,25 @@ def test_any_call_gets_an_answer_or_a_clear_error(members):
     with suppress(InputError):
         answer = select_tool()({"query": "read a file", "tools": TOOLS} | members)
         jsonschema.validate(answer, tool.output_schema())
+
+
+@pytest.mark.parametrize(("settings", "call"), [({"detail": "signature"}, {}), ({}, {"detail": "signature"})])
+def test_a_signature_is_handed_over_in_place_of_the_schema(settings, call):
+    schema = {"properties": {"to": {"type": "string"}}, "required": ["to"]}
+    catalog = Catalog([each | {"inputSchema": schema} for each in OFFICE])
+    answer = select_tool(catalog, **settings)({"query": "send an email", "max_tools": 1} | call)
+    jsonschema.validate(answer, tool.output_schema())
+    [choice] = answer["selected"]
+    assert choice["signature"] == "send_email(to: string) Send an email."
+    assert not {"description", "input_schema"} & choice.keys()
+    assert answer["total_tokens"] == 10
+
+
+def test_overrides_hold_for_the_tools_of_a_call_too():
+    call = select_tool(overrides=read_overrides({"read": {"enabled": False}}))
+    assert selected(call({"query": "read a file", "tools": TOOLS})) == ["cat"]
+
+
+def test_a_call_can_carry_a_conversation():
+    call = {"query": "yes", "history": ["Shall I send an email?"], "used": "git/diff"}
+    assert selected(select_tool(Catalog(OFFICE))(call))[0] == "mail/send_email"

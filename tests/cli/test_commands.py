@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 import sys
 
@@ -138,3 +139,52 @@ def test_running_out_of_memory_gets_one_line(cli, write, monkeypatch):
     monkeypatch.setattr(json, "loads", exhaust)
     status, _, error = cli("select", "read", "--catalog", write("t.json", OFFICE))
     assert (status, error) == (2, "mcp-router: the input needs more memory than there is\n")
+
+
+def test_eval_as_json_has_the_kinds_and_the_wrong_firsts(cli, write):
+    cases = [
+        {"query": "send an email", "relevant": ["mail/send_email"], "kind": "plain"},
+        {"query": "delete a file", "relevant": ["files/read_file"], "kind": "odd"},
+        {"query": "yes", "relevant": ["git/diff"], "history": ["Shall I show the diff?"]},
+    ]
+    flags = "--catalog", write("t.json", OFFICE), "--queries", write("q.json", cases)
+    found = json.loads(cli("eval", *flags, "--json")[1])
+    assert {kind: each["top1"] for kind, each in found["by_kind"].items()} == {"odd": 0, "plain": 100}
+    assert found["wrong_first"] == [
+        {"query": "delete a file", "needed": ["files/read_file"], "first": ["files/delete_file"]}
+    ]
+    assert "A wrong tool first: 1" in cli("eval", *flags)[1]
+
+
+def test_the_cell_learns_from_a_usage_log_but_eval_not_from_the_one_that_it_scores(cli, write):
+    write("t.json", OFFICE)
+    uses = [{"query": "quux", "relevant": [tool]} for tool in ("gone/tool", "git/diff")]
+    log = write("usage.jsonl", "\n".join(map(json.dumps, uses)))
+    config = write("c.json", {"mcp-router": {"catalog": "t.json", "usage_log": log.name}})
+    assert "1. git/diff" in cli("select", "quux", "--config", config)[1]
+    with pytest.warns(UserWarning, match="left out 1 of its 2 queries"):
+        _, out, _ = cli("eval", "--config", config, "--queries", log, "--json")
+    assert json.loads(out)["figures"]["served"] == 0
+
+
+def test_why_shows_the_parts_beside_the_winners(cli):
+    _, out, _ = cli("select", "read a local file", "--why", "filesystem_write", "--max-tools", 1)
+    assert "filesystem_write is ranked 2, and was rejected (" in out
+    assert re.search(r"filesystem_write +filesystem_read\n\+ read +- +0\.\d+ read\n", out)
+    why = json.loads(cli("select", "run it", "--why", "shell", "--json")[1])
+    assert (why["rank"], why["reason"]) == (1, None)
+    assert "Did you mean 'shell'" in cli("select", "run it", "--why", "shel")[2]
+
+
+def test_the_menu_is_the_gateways_and_refuses_a_restriction_that_it_cannot_honour(cli, write):
+    pytest.importorskip("mcp")
+    flags = "select", "send an email", "--menu", "--catalog", write("t.json", OFFICE)
+    assert json.loads(cli(*flags)[1])["tools"][0]["name"] == "mail__send_email"
+    assert "has no --forbidden-permissions" in cli(*flags, "--forbidden-permissions", "x")[2]
+
+
+def test_an_override_that_matches_nothing_gets_one_line(write):
+    write("t.json", OFFICE)
+    settings = {"catalog": "t.json", "overrides": {"gone": {"tags": "x"}}}
+    result = run("select", "diff", "--config", write("c.json", {"mcp-router": settings}))
+    assert result.stderr == "mcp-router: overrides: 'gone' matches no tool\n"

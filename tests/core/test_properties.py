@@ -1,12 +1,13 @@
 import json
 from collections import Counter
 
+import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from mcp_router import select_tools
+from mcp_router import Catalog, explain, select_tools
 
-from support import ids
+from support import causes, ids, parts_of
 
 WORDS = "read write file folder issue ticket search send email then and , get_file tool_1 /a/b.txt"
 texts = st.lists(st.sampled_from(WORDS.split()), max_size=8).map(" ".join)
@@ -99,3 +100,37 @@ def test_any_text_gets_an_answer(query, name, description):
     tools = [{"id": "only", "name": name, "description": description}]
     answer = select_tools(query, tools, aliases={name: [query.replace("[", "").replace("{", "")]})
     assert len(answer.selected) + len(answer.rejected) == 1
+
+
+@given(distinct_catalogs, calls, st.lists(texts, max_size=2), st.lists(tool_ids, max_size=1))
+def test_the_parts_make_up_the_score(tools, call, history, used):
+    call |= {"history": history, "used": used}
+    answer = select_tools(tools=tools, **call)
+    scores = {choice.id: (choice.score, choice.relevance) for choice in answer.selected}
+    for tool in tools[:4]:
+        why = explain(tools=tools, tool_id=tool["id"], **call)
+        assert parts_of(why) == pytest.approx(why.score, abs=1e-4)
+        assert why.reason == causes(answer).get(why.id)
+        assert why.reason or (why.score, why.relevance) == scores[why.id]
+
+
+@given(distinct_catalogs, calls)
+def test_a_tool_that_policy_excludes_might_as_well_be_absent(tools, call):
+    def answer(tools):
+        found = select_tools(tools=Catalog(tools, phrasebook=False), **call)
+        return found.selected, found.reasons
+
+    present = [tool for tool in tools if tool.get("scope") != "other"]
+    call.pop("failed_tool_id", None)  # an absent tool has no declared fallback
+    assert answer(tools) == answer(present)
+
+
+@given(catalogs, calls, st.lists(tool_ids, max_size=4), st.sampled_from(["schema", "signature"]))
+def test_pins_and_signatures_stay_within_policy_and_the_ceilings(tools, call, pinned, detail):
+    answer = select_tools(tools=tools, **call, pinned=pinned, detail=detail)
+    assert len(answer.selected) <= call["max_tools"]
+    assert sum(choice.tokens for choice in answer.selected) <= call["budget_tokens"]
+    assert len(answer.selected) + len(answer.rejected) == len(tools)
+    ruled_out = causes(select_tools(tools=tools, **call)).items()
+    competing = ("low_relevance", "max_tools", "budget", "duplicate_input")
+    assert not {tool for tool, cause in ruled_out if cause not in competing} & set(ids(answer))

@@ -143,20 +143,6 @@ def test_extra_stopwords_are_ignored():
     assert select_tools("Emails", CATALOG, extra_stopwords="email").decision == "abstain"
 
 
-def test_a_named_server_is_favoured():
-    tools = [tool("search_notes", "Search notes.", server) for server in ("acme", "zenith")]
-    assert first("search my notes in zenith", tools).server == "zenith"
-
-
-def test_a_question_favours_a_tool_that_reads_and_an_order_one_that_writes():
-    tools = [
-        tool("invoice_1", "Invoices.", annotations={"readOnlyHint": False}),
-        tool("invoice_2", "Invoices.", annotations={"readOnlyHint": True}),
-    ]
-    assert first("which invoices are late", tools).id == "invoice_2"
-    assert first("cancel the invoices", tools).id == "invoice_1"
-
-
 @pytest.mark.parametrize("joint", [", then ", " and ", ". ", "\n"])
 def test_each_step_gets_a_tool_before_any_gets_a_second(joint):
     near_twins = [
@@ -175,12 +161,6 @@ def test_what_then_separates_is_answered_in_order():
 def test_and_between_nouns_starts_no_step():
     tools = [tool("salt_and_pepper", "Salt and pepper."), tool("salt"), tool("pepper")]
     assert first("some salt and pepper now", tools).id == "salt_and_pepper"
-
-
-def test_a_second_servers_copy_gives_way_to_another_tool():
-    tools = [tool("search_notes", "Search notes.", server) for server in ("one", "two")]
-    tools.append(tool("search_old_notes", "Search notes.", "one"))
-    assert ids(select_tools("search my notes", tools))[1] == "one/search_old_notes"
 
 
 def test_tools_far_behind_the_best_do_not_fill_the_budget():

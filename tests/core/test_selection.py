@@ -235,3 +235,29 @@ def test_threads_can_share_a_catalog():
     with ThreadPoolExecutor(8) as pool:
         answers = list(pool.map(lambda query: select_tools(query, shared), queries))
     assert answers == [select_tools(query, own) for query in queries]
+
+
+class TestPinned:
+    def test_pins_come_first_in_their_order_whatever_the_query(self):
+        answer = select_tools("send an email", OFFICE, pinned=["git/diff", "gone", "git/commit"])
+        assert ids(answer)[:3] == ["git/diff", "git/commit", "mail/send_email"]
+        assert [("pinned" in choice.reasons) for choice in answer.selected[:3]] == [True, True, False]
+        assert answer.reasons[0] == "best_match"
+        assert answer.reasons[-1] == "pinned_not_in_catalog:gone"
+
+    def test_where_nothing_fits_the_answer_says_so(self):
+        answer = select_tools("sourdough", OFFICE, pinned="git/diff")
+        assert (ids(answer), answer.reasons) == (["git/diff"], ("pinned_only", "unmatched:sourdough"))
+
+    def test_policy_and_the_ceilings_hold(self):
+        tools = [reader("off", enabled=False), reader("large", tokens=801), reader("a"), reader("b")]
+        answer = select_tools("x", tools, pinned="off, large, a, b", max_tools=1)
+        assert causes(answer) == {"off": "disabled", "large": "budget", "b": "max_tools"}
+
+
+def test_a_signature_brings_a_large_tool_within_the_budget():
+    schema = {"properties": {"title": {"type": "string"}}, "$comment": "x" * 4_000}
+    tools = [{"name": "create_page", "description": "Create a page.", "inputSchema": schema}]
+    assert select_tools("create a page", tools).decision == "abstain"
+    [choice] = select_tools("create a page", tools, detail="signature").selected
+    assert (choice.signature, choice.tokens) == ("create_page(title?: string) Create a page.", 11)

@@ -50,6 +50,7 @@ class Vocabulary:
         self.questions = words("questions")
         self.step_openers = words("reading_verbs", "writing_verbs", "questions", "openers")
         self.assent, self.again, self.closing = words("assent"), words("again"), words("closing")
+        self.insistence = words("insistence")
         self.small_talk = words("assent", "again", "closing", "filler")
         self._verbs = words("reading_verbs", "writing_verbs")
         self._sure_verbs = self._verbs - words("also_nouns")
@@ -70,8 +71,11 @@ class Vocabulary:
         for line in data["phrases"].splitlines():
             self.phrases.add(*re.split("[=>]", line), both_ways="=" in line)
         self.translations: dict[str, list[str]] = defaultdict(list)
+        self.foreign = set(self.foreign_stopwords)
+        """The words that show a text to be in another language."""
         for line in data["translations"].splitlines():
             foreign, english = line.split(">")
+            self.foreign.update(foreign.split())
             for word in foreign.split():
                 if is_unspaced(word) and len(word) > 2:  # no fragment may stand for the whole
                     self.phrases.add(word, english, both_ways=False)

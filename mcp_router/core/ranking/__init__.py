@@ -13,13 +13,13 @@ Retrieve (document, index, expansion, retrieval). BM25F, in which a term also me
 Rerank (features). The tools within `candidate` of a step's best bm25 are its candidates:
 
     match(s, t)      = bm25(s, t) × Π (1 + weight × value), over the features
-                       or bm25(s, t) × unranked, for a tool that is no candidate
+                       or just bm25(s, t), for a tool that is no candidate
 
 Decide (decision). top(s) is the match of the step's leader, and claim(s) is 1 for the strongest
 step. fit says how well the best match answers the query at all:
 
     share(t)         = the greatest claim(s) × match(s, t) / top(s), over the steps
-    score(t)         = share(t) × turn(t) × copy(t) × fit
+    score(t)         = share(t) × turn(t) × fit
     relevance(t)     = min(fit ^ fit_power, share(t) ^ share_power)
 
 Score orders the tools. Relevance is held against the floor, so one floor both abstains and stops
@@ -34,7 +34,7 @@ from typing import NamedTuple
 from mcp_router.core.call import Call
 from mcp_router.core.profile import ToolProfile
 from mcp_router.core.ranking.conversation import Query, in_conversation
-from mcp_router.core.ranking.decision import FACTORS, Ranked, fit_of, in_order
+from mcp_router.core.ranking.decision import Ranked, fit_of, in_order
 from mcp_router.core.ranking.embeddings import Embeddings
 from mcp_router.core.ranking.features import Reranked, rerank
 from mcp_router.core.ranking.names import Names
@@ -107,17 +107,15 @@ class Ranking:
 
     def above(self, floor: float, also: Collection[int] = ()) -> list[Ranked]:
         """The tools whose relevance reaches the floor, and those in `also`, best first."""
-        weights = self._weights
-        if floor <= (weights.unranked * weights.candidate) ** weights.share_power:
-            also = self._retriever.competing
-        return in_order(self._reranked, self._fit, self.named, also, floor, self._tools, weights)
+        also = also if floor else self._retriever.competing
+        return in_order(self._reranked, self._fit, self.named, also, floor, self._weights)
 
     def nearest_first(self) -> list[int]:
         """Every competing tool, roughly best first. It takes a fraction of the time of `above`."""
         nearness = self._context.copy() or [0.0] * len(self._tools)
         for step in self._reranked:
             for at, match in step.matches.items():
-                nearness[at] = max(nearness[at], match / self._weights.unranked)
+                nearness[at] = max(nearness[at], match)
         return sorted(self._retriever.competing, key=nearness.__getitem__, reverse=True)
 
     def evidence(self, position: int, step: Step | None = None) -> list[Evidence]:
@@ -136,15 +134,15 @@ class Ranking:
 
     def factors(self, ranked: Ranked) -> dict[str, float]:
         """All that the tool's BM25F was multiplied by, where that is not 1."""
-        step, weights = ranked.step, self._weights
-        factors = {}
-        if step and ranked.position in step.matches:
-            place = list(step.matches).index(ranked.position)
+        if not (step := ranked.step):
+            return {}
+        at, factors = ranked.position, {}
+        if at in step.matches:
+            place = list(step.matches).index(at)
             for name, values in step.values.items():
-                factors[name] = 1 + getattr(weights, name) * values[place]
-        elif step:
-            factors["unranked"] = weights.unranked
-        factors.update(zip(FACTORS, ranked.factors, strict=True) if step else ())
+                factors[name] = 1 + getattr(self._weights, name) * values[place]
+        factors["step"] = ranked.share / step.matches.get(at, step.bm25[at])
+        factors |= {"turn": ranked.turn, "fit": self._fit, "named": ranked.named}
         return {name: factor for name, factor in factors.items() if factor != 1}
 
     def unmatched(self) -> list[str]:

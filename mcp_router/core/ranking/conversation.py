@@ -1,6 +1,7 @@
 """Parse, in a conversation: the less a query says, the more it borrows from what came before."""
 
-from collections.abc import Callable, Iterable, Sequence
+import math
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from mcp_router.core.history import Exchange
@@ -13,8 +14,8 @@ class Query(NamedTuple):
     steps: list[Step]
     reliance: float = 0.0
     """From 0 to 1, how far it leans on the conversation."""
-    repetition: float = 0.0
-    """The same, if it asks for the last action again."""
+    repeats: bool = False
+    """Whether it asks for the last action again."""
 
 
 def in_conversation(
@@ -27,47 +28,57 @@ def in_conversation(
 ) -> Query:
     """The query without its small talk, and with the terms that it borrows in its first step."""
     words = vocabulary()
-    said = {word for step in steps for chunk in step.chunks for word in chunk.bare.split("'")}
-    own = [step._replace(terms=_without_small_talk(step)) for step in steps]
-    own = [step for step in own if step.terms]
-    if not own and not said.isdisjoint(words.closing) and not said & {"yes", "please", "again"}:
+    said = [chunk.bare for step in steps for chunk in step.chunks]
+    own = [step._replace(terms=terms) for step in steps if (terms := _own_terms([step]))]
+    insists = not words.insistence.isdisjoint(said)
+    if not words.closing.isdisjoint(said) and not insists and not any(s.intent for s in own):
+        return Query(own)
+    repeats = not words.again.isdisjoint(said)
+    agrees = not words.assent.isdisjoint(said[:3]) or (not own and (insists or "?" in last.reply))
+    if not said or not (own or repeats or agrees):
         return Query([])
     says = sum(term.weight * salience(stem) for step in own for stem, term in step.terms.items())
-    reliance = 1 / (1 + (says / weights.self_contained) ** 2)
-    repeats = not said.isdisjoint(words.again)
-    agrees = not repeats and (not own or not said.isdisjoint(words.assent))
+    reliance = 1 / math.hypot(1, says / weights.self_contained)
 
-    reply, request = parser.steps(last.reply), parser.steps(last.request)
-    proposal = _proposal(reply) if agrees else []
+    reply = parser.steps(last.reply)
+    proposal = _last_sentence(reply) if agrees and not repeats else []
+    again = weights.repeated * reliance if repeats else 0.0
+    # A remark or a question may be about the conversation itself, and need no tool.
+    is_order = repeats or any(step.intent in ("read", "write") for step in own)
+    implicit = (weights.earlier_in_order if is_order else weights.earlier) * reliance**2
     borrowed: dict[str, Term] = {}
     for earlier, weight in (
-        (proposal, weights.proposal * reliance**weights.assent_power),
-        (reply, weights.reply * reliance),
-        (request, (weights.repeated_request if repeats else weights.request) * reliance),
-        (
-            parser.steps(last_tool_name),
-            (weights.repeated_name if repeats else weights.tool_name) * reliance,
-        ),
+        (proposal, weights.proposal * reliance),
+        (reply, implicit),
+        (parser.steps(last.request), implicit + again),
+        (parser.steps(last_tool_name), implicit + again),
     ):
-        terms = {stem: t for step in earlier for stem, t in _without_small_talk(step).items()}
-        # A long message has no more say than a short one.
-        share = weight / max(1, len(terms) / weights.usual_message) ** 0.5
+        terms = _own_terms(earlier)
+        # A long message has little more say than a short one.
+        share = weight / math.sqrt(max(1, len(terms) / weights.usual_message))
         for stem, term in terms.items():
-            before = borrowed[stem].weight if stem in borrowed else 0.0
-            if share:
-                borrowed[stem] = Term(before + share * term.weight, term.word, "")
-    first = own[0] if own else steps[0]
+            if share * term.weight > (borrowed[stem].weight if stem in borrowed else 0.0):
+                borrowed[stem] = Term(share * term.weight, term.word, "")
+    own = [step._replace(terms=_softened(step, weights)) for step in steps if _own_terms([step])]
+    first = own[0] if own else steps[0]._replace(terms={})
     intent = first.intent or next((step.intent for step in proposal if step.intent != "ask"), "")
     first = first._replace(terms=borrowed | first.terms, intent=intent)
-    return Query([first, *own[1:]], reliance, reliance**weights.assent_power if repeats else 0.0)
+    return Query([first, *own[1:]], reliance, repeats)
 
 
-def _without_small_talk(step: Step) -> dict[str, Term]:
+def _own_terms(steps: Iterable[Step]) -> dict[str, Term]:
     small_talk = vocabulary().small_talk
-    return {stem: term for stem, term in step.terms.items() if term.word not in small_talk}
+    return {k: term for step in steps for k, term in step.terms.items() if term.word not in small_talk}
 
 
-def _proposal(reply: Sequence[Step]) -> Iterable[Step]:
-    """The reply's last sentence, which is where an assistant offers the next move."""
-    ends = [at + 1 for at, step in enumerate(reply[:-1]) if step.chunks[-1].text[-1] in ".?!"]
-    return reply[max(ends, default=0) :]
+def _softened(step: Step, weights: Weights) -> dict[str, Term]:
+    """Small talk may be meant, as in "the next song" and "mark it done", but seldom is."""
+    return {stem: term._replace(weight=term.weight * weights.small_talk) for stem, term in step.terms.items()} | _own_terms([step])
+
+
+def _last_sentence(reply: list[Step]) -> list[Step]:
+    """Where an assistant offers the next move: its last question, or else its last sentence."""
+    ends = [at + 1 for at, step in enumerate(reply) if step.chunks and step.chunks[-1].text[-1] in ".?!;"]
+    questions = [end for end in ends if reply[end - 1].chunks[-1].text[-1] == "?"]
+    end = max(questions, default=len(reply))
+    return reply[max([each for each in ends if each < end], default=0) : end]

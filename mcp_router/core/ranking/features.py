@@ -40,8 +40,7 @@ def _coverage(c: Candidates, shares_by_tool: Sequence[dict[str, float]]) -> list
 def _context(c: Candidates) -> list[float]:
     if c.context is c.bm25:
         return []
-    cap = c.retriever.index.weights.context_cap
-    return [min(1.0, (c.context[at] / c.bm25[at] - 1) / cap) for at in c.positions]
+    return [c.context[at] / c.bm25[at] - 1 for at in c.positions]
 
 
 def _effect(c: Candidates, intent: str, *, reads: bool) -> list[float]:
@@ -50,19 +49,18 @@ def _effect(c: Candidates, intent: str, *, reads: bool) -> list[float]:
 
 
 def _last_tool(c: Candidates) -> list[float]:
-    if not c.last_tool:
+    if not c.query.repeats:
         return []
-    return [c.query.repetition * (c.tools[at] is c.last_tool) for at in c.positions]
+    return [c.query.reliance * (c.tools[at] is c.last_tool) for at in c.positions]
 
 
 def _last_server(c: Candidates) -> list[float]:
     if not (server := c.last_tool and c.last_tool.server):
         return []
-    power = c.retriever.index.weights.server_power
-    return [c.query.reliance**power * (c.tools[at].server == server) for at in c.positions]
+    return [c.query.reliance * (c.tools[at].server == server) for at in c.positions]
 
 
-# A feature gives each candidate a value from 0 to 1, or gives none where it does not apply. Its
+# A feature gives each candidate a value, or gives none where it does not apply. Its
 # weight is the field of `Weights` that has its name.
 FEATURES: dict[str, Callable[[Candidates], Sequence[float]]] = {
     "name_covered": lambda c: _coverage(c, c.retriever.index.name_shares),
@@ -71,7 +69,7 @@ FEATURES: dict[str, Callable[[Candidates], Sequence[float]]] = {
     "question_reads": lambda c: _effect(c, "ask", reads=True),
     "order_reads": lambda c: _effect(c, "read", reads=True),
     "order_writes": lambda c: _effect(c, "write", reads=False),
-    "has_examples": lambda c: [bool(c.tools[at].examples) for at in c.positions],
+    "no_examples": lambda c: [not c.tools[at].examples for at in c.positions],
     "deprecated": lambda c: [c.retriever.index.documents[at].deprecated for at in c.positions],
     "cost": lambda c: [1 - 100 / (100 + c.tools[at].tokens) for at in c.positions],
     "last_tool": _last_tool,
@@ -91,6 +89,15 @@ class Reranked(NamedTuple):
     leader: int
     top: float
     """The leader's match."""
+    cut: float
+    """The least BM25F of a candidate."""
+
+    def reaching(self, least: float) -> list[int]:
+        """The tools whose match is at least this. A match is just BM25F for all but candidates."""
+        found = [at for at, match in self.matches.items() if match >= least]
+        if least < self.cut:
+            found += [at for at, bm25 in enumerate(self.bm25) if least <= bm25 < self.cut and bm25]
+        return found
 
 
 def rerank(
@@ -123,4 +130,4 @@ def rerank(
         products = [p * (1 + weight * value) for p, value in zip(products, found, strict=True)]
     top = max(products)
     matches = dict(zip(positions, products, strict=True))
-    return Reranked(step, bm25, matches, values, positions[products.index(top)], top)
+    return Reranked(step, bm25, matches, values, positions[products.index(top)], top, cut)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from mcp_router.core.language.vocabulary import vocabulary
 from mcp_router.core.language.words import fold
-from mcp_router.core.profile import ToolProfile
+from mcp_router.core.profile import ToolProfile, UsedProfile
 from mcp_router.core.ranking.query import Chunk
 
 _IDENTIFIER = re.compile(r"\w(?:[\w./:-]*\w)?")
@@ -32,14 +32,15 @@ class Names:
         for position, tool in enumerate(tools):
             for key in {_key(tool.id), _key(tool.name), _key(tool.server + tool.name)} - {""}:
                 self._by_name[key].append(position)
-            for key in set(map(_key, tool.examples)) - {""}:
+            queries = tool.queries if isinstance(tool, UsedProfile) else ()
+            for key in set(map(_key, tool.examples + queries)) - {""}:
                 self._by_example[key].append(position)
 
     def called(self, query: str, chunks: Sequence[Chunk]) -> dict[int, str]:
         """The position of each tool that the query names, and the words that name it."""
         query = query.strip()
         is_payload = len(chunks) == 1 and not _may_name(chunks[0])
-        if whole := (not is_payload and self._exactly(query)) or self._by_example.get(_key(query)):
+        if whole := (not is_payload and self._exactly(query)) or self._repeated(query):
             return dict.fromkeys(whole, query)
         words = [w for c in chunks if _may_name(c) for w in _IDENTIFIER.findall(c.text)]
         stopwords = vocabulary().stopwords
@@ -54,6 +55,9 @@ class Names:
             if is_list or _COMPOUND.search(word)
             for position in found
         }
+
+    def _repeated(self, query: str) -> list[int]:
+        return self._by_example.get(_key(query), []) if self._by_example else []
 
     def _behind_prefix(self, word: str) -> list[int]:
         """The tools that `word` names, with as little cut from its front as it takes."""
@@ -78,4 +82,5 @@ def _may_name(chunk: Chunk) -> bool:
     """A name in a URL, a path or a quotation is payload. One alone in backticks is not."""
     if chunk.is_quoted and not chunk.text[0] == chunk.text[-1] == "`":
         return False
-    return chunk.kind not in ("url", "email") and not (chunk.kind == "file" and "/" in chunk.bare)
+    is_path = chunk.kind == "file" and not {"/", "\\"}.isdisjoint(chunk.bare)
+    return not is_path and chunk.kind not in ("url", "email")

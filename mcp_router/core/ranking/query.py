@@ -144,9 +144,7 @@ def _read_chunk(text: str) -> Chunk:
     bare = bare.lower()
     is_then = bare in _THEN
     words = split_chunk(text)
-    is_foreign = not text.isupper() and any(
-        fold(word) in table.foreign_stopwords or term in table.translations for term, word in words
-    )
+    is_foreign = not text.isupper() and any(fold(word) in table.foreign for _, word in words)
     is_abbreviation = text[-1] == "." and (bare in table.abbreviations or _INITIALS.fullmatch(bare))
     return Chunk(
         text,

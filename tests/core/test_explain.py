@@ -1,0 +1,49 @@
+import pytest
+
+from mcp_router import Catalog, InputError, explain, select_tools
+
+from support import OFFICE, parts_of, tool
+
+CATALOG = Catalog([*OFFICE, tool("nap", examples=["so very sleepy"], tokens=900)], phrasebook=False)
+
+
+def test_a_rejected_tool_is_shown_beside_the_winner():
+    why = explain("open a ticket", CATALOG, "tracker/get_issue", max_tools=1)
+    assert (why.rank, why.reason, why.winner.id) == (2, "max_tools", "tracker/create_issue")
+    assert ("ticket", "issue", "alike") in [(w.word, w.met, w.relation) for w in why.words]
+    assert "order_writes" in why.winner.factors.keys() - why.factors.keys()
+    assert why.winner.score == select_tools("open a ticket", CATALOG).selected[0].score
+
+
+@pytest.mark.parametrize(
+    ("members", "reason", "rank"),
+    [
+        ({}, "budget", 1),
+        ({"budget_tokens": 900}, None, 1),
+        ({"scope": "other"}, "out_of_scope", None),
+        ({"required_permissions": "net"}, "missing_permissions", None),
+    ],
+)
+def test_it_says_what_kept_a_tool_out(members, reason, rank):
+    why = explain("sleepy", CATALOG, "nap", **members)
+    assert (why.reason, why.rank, why.winner) == (reason, rank, None)
+
+
+def test_it_says_where_a_word_came_from():
+    [word] = explain("yes", CATALOG, "nap", history=["Are you sleepy?"]).words
+    assert (word.word, word.in_example, word.from_history) == ("sleepy", True, True)
+
+
+def test_the_parts_make_up_a_blended_score():
+    catalog = Catalog(OFFICE, embed_fn=lambda texts: [["mail" in t, "file" in t, 1] for t in texts])
+    why = explain("send a mail", catalog, "mail/send_email")
+    assert why.words[-1].relation == "embedding"
+    assert why.words[-1].points > 0
+    assert parts_of(why) == pytest.approx(why.score, abs=1e-4)
+
+
+def test_bad_input_is_named():
+    with pytest.raises(InputError, match="no tool 'send_email'. Did you mean 'mail/send_email'"):
+        explain("mail", CATALOG, "send_email")
+    with pytest.raises(InputError, match="Did you mean 'max_tools'"):
+        explain("mail", CATALOG, "nap", maxtools=1)

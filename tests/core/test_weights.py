@@ -1,0 +1,89 @@
+"""Each part of the model decides some query, and so cannot be turned off unnoticed."""
+
+from dataclasses import fields, replace
+
+import pytest
+
+from mcp_router.core.call import Call
+from mcp_router.core.profile import profiles
+from mcp_router.core.ranking.features import FEATURES
+from mcp_router.core.ranking.weights import Weights
+from mcp_router.core.selector import Selector
+from mcp_router.core.verdict import Verdict
+
+READS, WRITES = {"readOnlyHint": True}, {"readOnlyHint": False}
+FILLER = " ".join(f"filler{number}" for number in range(12))
+ZORBS = {"description": "Zorbs."}
+
+
+def case(query, loser, winner, others=(), **members):
+    """A tie goes by id, and so to the loser. A text stands for a description."""
+    tools = [
+        {"id": tool_id, "name": "x"} | (tool if isinstance(tool, dict) else {"description": tool})
+        for tool_id, tool in [("a", loser), ("b", winner), *enumerate(others)]
+    ]
+    return Call(query=query, min_relevance=0, max_tools=99, budget_tokens=9_999, **members), profiles(tools)
+
+
+CASES = {
+    # Parse
+    "literal": case("open https://example.com/zorb", "Opens quux.", "Opens zorb."),
+    "quoted": case('send "zorb"', "Sends quux.", "Sends zorb."),
+    "kind": case("show #general", "Shows a user.", "Shows a channel."),
+    "phrase": case("list k8s", "Lists cars.", "Lists Kubernetes."),
+    "fade": case("zorb quux", "Quux.", "Zorb."),
+    "earlier": case("is it big?", "A big quux.", "A big zorb.", history=["a zorb", "Done."]),
+    "earlier_in_order": case("close it", "Close a quux.", "Close a zorb.", history=["a zorb", "Done."]),
+    "proposal": case("yes", "Quux.", "Zorb.", history=["a quux", "I found it. Shall I zorb?"]),
+    "repeated": case("again", "Quux.", "Zorb.", history=["a zorb", "It was a quux."]),
+    "small_talk": case("the next song", "Play a song.", "Play a song, next.", history=["hi"]),
+    # Retrieve
+    "name": case("zorb", "Zorb.", {"tags": "zorb", "description": "Zorb."}),
+    "server": case("notes in zenith", "Notes.", {"server": "zenith", "description": "Notes."}),
+    "parameters": case("kelvin", "", {"input_schema": {"properties": {"kelvin": {}}}, "tokens": 80}),
+    "examples": case("sleepy", {"examples": ["so hungry"]}, {"examples": ["so sleepy"]}),
+    "length_norm": case("zorb", f"{FILLER} zorb {FILLER}", f"{FILLER} zorb"),
+    "idf_power": case("zorb quux", "Zorb.", "Quux.", others=["Zorb."] * 9),
+    "related": case("puppy", "Engines.", "Dogs."),
+    "alike": case("ticket", "Engines.", "Bugs."),
+    "broader": case("the stdout", "Engines.", "Logs."),
+    "translation": case("la pestana", "Engines.", "Tabs."),
+    "typo": case("zorbfrub", "Engines.", "Zorbfrob."),
+    "further": case("folder", f"{FILLER} folder engine", f"{FILLER} folder directory"),
+    # Rerank
+    "name_covered": case("zorb", {"name": "zorb_quux_frob"}, {"name": "zorb_v2"}),
+    "opening_covered": case("zorb", f"{FILLER} zorb", f"zorb {FILLER}"),
+    "context": case("Zorb. Frob.", "Zorb quux.", "Zorb frob.", others=[{"name": "frob"}]),
+    "question_reads": case("which zorbs", ZORBS | {"annotations": WRITES}, ZORBS | {"annotations": READS}),
+    "order_reads": case("list zorbs", ZORBS | {"annotations": WRITES}, ZORBS | {"annotations": READS}),
+    "order_writes": case("tag zorbs", ZORBS | {"annotations": READS}, ZORBS | {"annotations": WRITES}),
+    "no_examples": case("zorbs", ZORBS | {"examples": ["so hungry"]}, ZORBS),
+    "deprecated": case("zorbs", "Zorbs. DEPRECATED", "Zorbs, deprecated"),
+    "cost": case("zorbs", ZORBS | {"tokens": 300}, ZORBS | {"tokens": 20}),
+    "last_tool": case("zorbs again", ZORBS, ZORBS, used=["b"]),
+    "last_server": case(
+        "zorbs", ZORBS | {"server": "one"}, ZORBS | {"server": "two"}, [{"server": "two"}], used=["0"]
+    ),
+    # Decide
+    "named": case("zorb with do_it", "Zorb.", {"name": "do_it"}),
+}
+# These shape a part that is tested above, or the relevance, which the quality gate holds.
+SHAPING = """usual_message self_contained most_repeats saturation usual_description usual_parameters
+unseen_tools unlisted number fragment crowd candidate opening_words major_step minor_step later
+full_fit full_cover salience_power familiarity_power fit_power share_power semantic full_similarity"""
+
+
+def first(call, tools, weights):
+    kept = Verdict(call, Selector(tools, phrasebook=False, weights=weights)).kept
+    return next(each.tool.id for each in kept if each.tool.id in ("a", "b"))
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_weight_decides_its_case(name):
+    assert first(*CASES[name], Weights()) == "b"
+    assert first(*CASES[name], replace(Weights(), **{name: 0})) == "a"
+
+
+def test_every_feature_has_a_case_and_no_weight_is_forgotten():
+    assert FEATURES.keys() <= CASES.keys()
+    assert {field.name for field in fields(Weights)} == {*CASES, *SHAPING.split()}
