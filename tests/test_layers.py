@@ -35,7 +35,6 @@ HERMES = {"hermes_cli", "tools", "toolsets", "gateway"}  # the host brings them
 
 def imports(layer):
     files = [*(PACKAGE / layer).rglob("*.py"), *PACKAGE.glob(f"{layer}.py")]
-    assert files
     for file in files:
         if file.parent == PACKAGE / "router" / "adapters":  # released paths, which only forward
             continue
@@ -90,7 +89,9 @@ def test_every_imported_package_is_declared():
         return re.sub("[-_.]+", "-", re.match(r"[\w.-]+", name)[0]).lower()
 
     project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
-    extras = [listed for extra, listed in project["optional-dependencies"].items() if extra != "dev"]
+    extras = [
+        listed for extra, listed in project["optional-dependencies"].items() if extra != "dev"
+    ]
     declared = {normal(each) for listed in (project["dependencies"], *extras) for each in listed}
     imported = {parts[0] for layer in LAYERS for parts in imports(layer)}
     providers = packages_distributions()

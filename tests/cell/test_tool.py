@@ -127,7 +127,9 @@ def test_any_call_gets_an_answer_or_a_clear_error(members):
         jsonschema.validate(answer, tool.output_schema())
 
 
-@pytest.mark.parametrize(("settings", "call"), [({"detail": "signature"}, {}), ({}, {"detail": "signature"})])
+@pytest.mark.parametrize(
+    ("settings", "call"), [({"detail": "signature"}, {}), ({}, {"detail": "signature"})]
+)
 def test_a_signature_is_handed_over_in_place_of_the_schema(settings, call):
     schema = {"properties": {"to": {"type": "string"}}, "required": ["to"]}
     catalog = Catalog([each | {"inputSchema": schema} for each in OFFICE])

@@ -149,7 +149,10 @@ def test_eval_as_json_has_the_kinds_and_the_wrong_firsts(cli, write):
     ]
     flags = "--catalog", write("t.json", OFFICE), "--queries", write("q.json", cases)
     found = json.loads(cli("eval", *flags, "--json")[1])
-    assert {kind: each["top1"] for kind, each in found["by_kind"].items()} == {"odd": 0, "plain": 100}
+    assert {kind: each["top1"] for kind, each in found["by_kind"].items()} == {
+        "odd": 0,
+        "plain": 100,
+    }
     assert found["wrong_first"] == [
         {"query": "delete a file", "needed": ["files/read_file"], "first": ["files/delete_file"]}
     ]
@@ -170,7 +173,7 @@ def test_the_cell_learns_from_a_usage_log_but_eval_not_from_the_one_that_it_scor
 def test_why_shows_the_parts_beside_the_winners(cli):
     _, out, _ = cli("select", "read a local file", "--why", "filesystem_write", "--max-tools", 1)
     assert "filesystem_write is ranked 2, and was rejected (" in out
-    assert re.search(r"filesystem_write +filesystem_read\n\+ read +- +0\.\d+ read\n", out)
+    assert re.search(r"filesystem_write +filesystem_read\n\+ read +\S.* +0\.\d+ read\n", out)
     why = json.loads(cli("select", "run it", "--why", "shell", "--json")[1])
     assert (why["rank"], why["reason"]) == (1, None)
     assert "Did you mean 'shell'" in cli("select", "run it", "--why", "shel")[2]

@@ -38,7 +38,9 @@ def test_a_query_borrows_what_it_leaves_unsaid(query, wanted):
     assert ids(select_tools(query, CATALOG, history=TAGS, used=["forge/list_tags"]))[0] == wanted
 
 
-@pytest.mark.parametrize("query", ["thanks", "Great, thank you!", "no", "ok thanks, that's all", ""])
+@pytest.mark.parametrize(
+    "query", ["thanks", "Great, thank you!", "no", "ok thanks, that's all", ""]
+)
 def test_the_end_of_a_talk_gets_nothing(query):
     assert ids(select_tools(query, CATALOG, history=TAGS, used=["forge/list_tags"])) == []
 
@@ -60,7 +62,9 @@ def test_chat_messages_are_read_as_their_texts():
         {"role": "assistant", "content": [{"type": "text", "text": reply}, {"type": "image"}]},
         {"role": "user", "content": "yes"},
     ]
-    assert select_tools("yes", CATALOG, history=messages) == select_tools("yes", CATALOG, history=TAGS)
+    assert select_tools("yes", CATALOG, history=messages) == select_tools(
+        "yes", CATALOG, history=TAGS
+    )
 
 
 def test_only_the_end_of_a_history_is_read():
@@ -74,7 +78,9 @@ def test_only_the_end_of_a_history_is_read():
             self.read += 1
             return TAGS[at % 2]
 
-    assert ids(select_tools("yes", CATALOG, history=(history := Endless())))[0] == "chat/post_message"
+    assert (
+        ids(select_tools("yes", CATALOG, history=(history := Endless())))[0] == "chat/post_message"
+    )
     assert history.read == 2
 
 

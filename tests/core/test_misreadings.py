@@ -41,7 +41,7 @@ def test_a_name_in_an_address_or_a_quotation_is_payload(query, wanted):
         ("get SHA-256", "Compute the SHA-256 digest of a text."),
         ("get SHA-256", "Compute a sha256 digest."),
         ("get USD/EUR", "The USD/EUR exchange rate."),
-        ("get USD/EUR", "The exchange rate of a currency."),
+        ("get USD/EUR", "The rate between two currencies, such as EUR and USD."),
         ("get input/output", "Measure input and output."),
         ("get node.js", "The installed version of Node.js."),
     ],

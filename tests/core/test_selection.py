@@ -241,16 +241,28 @@ class TestPinned:
     def test_pins_come_first_in_their_order_whatever_the_query(self):
         answer = select_tools("send an email", OFFICE, pinned=["git/diff", "gone", "git/commit"])
         assert ids(answer)[:3] == ["git/diff", "git/commit", "mail/send_email"]
-        assert [("pinned" in choice.reasons) for choice in answer.selected[:3]] == [True, True, False]
+        assert [("pinned" in choice.reasons) for choice in answer.selected[:3]] == [
+            True,
+            True,
+            False,
+        ]
         assert answer.reasons[0] == "best_match"
         assert answer.reasons[-1] == "pinned_not_in_catalog:gone"
 
     def test_where_nothing_fits_the_answer_says_so(self):
         answer = select_tools("sourdough", OFFICE, pinned="git/diff")
-        assert (ids(answer), answer.reasons) == (["git/diff"], ("pinned_only", "unmatched:sourdough"))
+        assert (ids(answer), answer.reasons) == (
+            ["git/diff"],
+            ("pinned_only", "unmatched:sourdough"),
+        )
 
     def test_policy_and_the_ceilings_hold(self):
-        tools = [reader("off", enabled=False), reader("large", tokens=801), reader("a"), reader("b")]
+        tools = [
+            reader("off", enabled=False),
+            reader("large", tokens=801),
+            reader("a"),
+            reader("b"),
+        ]
         answer = select_tools("x", tools, pinned="off, large, a, b", max_tools=1)
         assert causes(answer) == {"off": "disabled", "large": "budget", "b": "max_tools"}
 

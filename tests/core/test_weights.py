@@ -22,7 +22,9 @@ def case(query, loser, winner, others=(), **members):
         {"id": tool_id, "name": "x"} | (tool if isinstance(tool, dict) else {"description": tool})
         for tool_id, tool in [("a", loser), ("b", winner), *enumerate(others)]
     ]
-    return Call(query=query, min_relevance=0, max_tools=99, budget_tokens=9_999, **members), profiles(tools)
+    return Call(
+        query=query, min_relevance=0, max_tools=99, budget_tokens=9_999, **members
+    ), profiles(tools)
 
 
 CASES = {
@@ -33,14 +35,18 @@ CASES = {
     "phrase": case("list k8s", "Lists cars.", "Lists Kubernetes."),
     "fade": case("zorb quux", "Quux.", "Zorb."),
     "earlier": case("is it big?", "A big quux.", "A big zorb.", history=["a zorb", "Done."]),
-    "earlier_in_order": case("close it", "Close a quux.", "Close a zorb.", history=["a zorb", "Done."]),
+    "earlier_in_order": case(
+        "close it", "Close a quux.", "Close a zorb.", history=["a zorb", "Done."]
+    ),
     "proposal": case("yes", "Quux.", "Zorb.", history=["a quux", "I found it. Shall I zorb?"]),
     "repeated": case("again", "Quux.", "Zorb.", history=["a zorb", "It was a quux."]),
     "small_talk": case("the next song", "Play a song.", "Play a song, next.", history=["hi"]),
     # Retrieve
     "name": case("zorb", "Zorb.", {"tags": "zorb", "description": "Zorb."}),
     "server": case("notes in zenith", "Notes.", {"server": "zenith", "description": "Notes."}),
-    "parameters": case("kelvin", "", {"input_schema": {"properties": {"kelvin": {}}}, "tokens": 80}),
+    "parameters": case(
+        "kelvin", "", {"input_schema": {"properties": {"kelvin": {}}}, "tokens": 80}
+    ),
     "examples": case("sleepy", {"examples": ["so hungry"]}, {"examples": ["so sleepy"]}),
     "length_norm": case("zorb", f"{FILLER} zorb {FILLER}", f"{FILLER} zorb"),
     "idf_power": case("zorb quux", "Zorb.", "Quux.", others=["Zorb."] * 9),
@@ -54,15 +60,25 @@ CASES = {
     "name_covered": case("zorb", {"name": "zorb_quux_frob"}, {"name": "zorb_v2"}),
     "opening_covered": case("zorb", f"{FILLER} zorb", f"zorb {FILLER}"),
     "context": case("Zorb. Frob.", "Zorb quux.", "Zorb frob.", others=[{"name": "frob"}]),
-    "question_reads": case("which zorbs", ZORBS | {"annotations": WRITES}, ZORBS | {"annotations": READS}),
-    "order_reads": case("list zorbs", ZORBS | {"annotations": WRITES}, ZORBS | {"annotations": READS}),
-    "order_writes": case("tag zorbs", ZORBS | {"annotations": READS}, ZORBS | {"annotations": WRITES}),
+    "question_reads": case(
+        "which zorbs", ZORBS | {"annotations": WRITES}, ZORBS | {"annotations": READS}
+    ),
+    "order_reads": case(
+        "list zorbs", ZORBS | {"annotations": WRITES}, ZORBS | {"annotations": READS}
+    ),
+    "order_writes": case(
+        "tag zorbs", ZORBS | {"annotations": READS}, ZORBS | {"annotations": WRITES}
+    ),
     "no_examples": case("zorbs", ZORBS | {"examples": ["so hungry"]}, ZORBS),
     "deprecated": case("zorbs", "Zorbs. DEPRECATED", "Zorbs, deprecated"),
     "cost": case("zorbs", ZORBS | {"tokens": 300}, ZORBS | {"tokens": 20}),
     "last_tool": case("zorbs again", ZORBS, ZORBS, used=["b"]),
     "last_server": case(
-        "zorbs", ZORBS | {"server": "one"}, ZORBS | {"server": "two"}, [{"server": "two"}], used=["0"]
+        "zorbs",
+        ZORBS | {"server": "one"},
+        ZORBS | {"server": "two"},
+        [{"server": "two"}],
+        used=["0"],
     ),
     # Decide
     "named": case("zorb with do_it", "Zorb.", {"name": "do_it"}),

@@ -12,8 +12,8 @@ from mcp_router.quality.cases import read_cases
 from mcp_router.quality.evaluation import figures, try_case
 
 HERE = Path(__file__).parent
-FLOORS = {"top1": 0, "recall5": 0, "served": 0, "abstains": 0}
-MOST_TOOLS_KEPT = 9
+FLOORS = {"top1": 80, "recall5": 95, "served": 80, "abstains": 90}
+MOST_TOOLS_KEPT = 2.5  # on average
 
 
 @pytest.fixture(scope="module")

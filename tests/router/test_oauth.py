@@ -10,7 +10,6 @@ from pathlib import Path
 import anyio
 import httpx2
 import pytest
-from authority import guarded_server
 from mcp import Client, StdioServerParameters
 from mcp.client.oauth import OAuthError
 from mcp.client.streamable_http import streamable_http_client
@@ -22,6 +21,7 @@ from mcp_router.router import MultiSessionClient, ToolRouter
 from mcp_router.router.client.oauth import Login, LoginNeededError
 from mcp_router.router.config.server_list import read_servers
 
+from authority import guarded_server
 from live import PATIENCE, free_port, names, text, until
 from support import COMMAND, run
 

@@ -71,6 +71,7 @@ class Vocabulary:
         for line in data["phrases"].splitlines():
             self.phrases.add(*re.split("[=>]", line), both_ways="=" in line)
         self.translations: dict[str, list[str]] = defaultdict(list)
+        self.long_translations = Phrases()
         self.foreign = set(self.foreign_stopwords)
         """The words that show a text to be in another language."""
         for line in data["translations"].splitlines():
@@ -78,7 +79,7 @@ class Vocabulary:
             self.foreign.update(foreign.split())
             for word in foreign.split():
                 if is_unspaced(word) and len(word) > 2:  # no fragment may stand for the whole
-                    self.phrases.add(word, english, both_ways=False)
+                    self.long_translations.add(word, english, both_ways=False)
                 else:
                     self.translations[max(stems(word), key=len)] += stems(english)
 

@@ -68,17 +68,26 @@ def in_conversation(
 
 def _own_terms(steps: Iterable[Step]) -> dict[str, Term]:
     small_talk = vocabulary().small_talk
-    return {k: term for step in steps for k, term in step.terms.items() if term.word not in small_talk}
+    return {
+        k: term for step in steps for k, term in step.terms.items() if term.word not in small_talk
+    }
 
 
 def _softened(step: Step, weights: Weights) -> dict[str, Term]:
     """Small talk may be meant, as in "the next song" and "mark it done", but seldom is."""
-    return {stem: term._replace(weight=term.weight * weights.small_talk) for stem, term in step.terms.items()} | _own_terms([step])
+    return {
+        stem: term._replace(weight=term.weight * weights.small_talk)
+        for stem, term in step.terms.items()
+    } | _own_terms([step])
 
 
 def _last_sentence(reply: list[Step]) -> list[Step]:
     """Where an assistant offers the next move: its last question, or else its last sentence."""
-    ends = [at + 1 for at, step in enumerate(reply) if step.chunks and step.chunks[-1].text[-1] in ".?!;"]
+    ends = [
+        at + 1
+        for at, step in enumerate(reply)
+        if step.chunks and step.chunks[-1].text[-1] in ".?!;"
+    ]
     questions = [end for end in ends if reply[end - 1].chunks[-1].text[-1] == "?"]
     end = max(questions, default=len(reply))
     return reply[max([each for each in ends if each < end], default=0) : end]

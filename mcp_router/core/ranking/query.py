@@ -9,7 +9,7 @@ from mcp_router.common.memo import Memo
 from mcp_router.core.call import Call
 from mcp_router.core.language.values import AMBIGUOUS_KINDS, kind_of
 from mcp_router.core.language.vocabulary import Phrases, vocabulary
-from mcp_router.core.language.words import Word, fold, split_chunk, stem, stems
+from mcp_router.core.language.words import Word, fold, is_unspaced, split_chunk, stem, stems
 from mcp_router.core.ranking.weights import Weights
 
 # Later steps join the last, so that a query's cost does not grow with their number.
@@ -68,6 +68,8 @@ class Parser:
         self._one_tool_has = one_tool_has
         self._ignored = frozenset(stems(" ".join(call.extra_stopwords)))
         self._phrases = [(vocabulary().phrases, weights.phrase)]
+        if not call.query.isascii():
+            self._phrases.append((vocabulary().long_translations, weights.translation))
         if call.aliases:
             self._phrases.append((Phrases.from_aliases(call.aliases), 1.0))
 
@@ -106,6 +108,8 @@ class Parser:
         fading = 1 + fade * len(terms)
         for said, meant, phrase, weight in self._meanings(places):
             origin = next((term for term in said if term in terms), None)
+            for gram in filter(is_unspaced, terms.keys() & said):  # together they are one word
+                terms[gram] = terms[gram]._replace(origin=origin or gram)
             for term in meant:
                 terms.setdefault(term, Term(weight / fading, phrase, origin or term))
         return terms
