@@ -6,7 +6,7 @@ from pathlib import Path
 from mcp_router.cell import manifest
 from mcp_router.common.errors import InputError
 from mcp_router.files import saved_lists
-from mcp_router.files.dialects import keys_of_lists
+from mcp_router.files.dialects import lists_servers
 from mcp_router.files.reader import read_document
 from mcp_router.files.settings import Settings, read_settings
 from mcp_router.hosts.standalone import StandaloneHost
@@ -40,7 +40,7 @@ def _refuse_a_server_list(config: Path) -> None:
             f"{config}: has no tools saved for this project. Add a server to your assistant and "
             "run `mcp-router setup` again, or give --catalog"
         )
-    if keys_of_lists(document) or "projects" in document:
+    if lists_servers(document):
         raise InputError(
             f"{config}: lists servers, but names no catalog of their tools. Run `mcp-router "
             "setup`, or save them with `mcp-router snapshot` and give --catalog"

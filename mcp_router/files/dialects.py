@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from mcp_router.files import saved_lists
 from mcp_router.files.config import value_at
 
 Syntax = Literal["none", "usual", "shell", "braces"]
@@ -140,3 +141,9 @@ def keys_of_lists(document: Any) -> list[tuple[str, ...]]:
         return any(isinstance(value_at(entry, ["type"]), str) for entry in entries)
 
     return list(filter(is_list, KEYS))
+
+
+def lists_servers(document: Any) -> bool:
+    """Whether a file has servers in it: the user's, a project's, or those that setup saved."""
+    others = (value_at(document, [key]) for key in ("projects", saved_lists.SECTION))
+    return bool(keys_of_lists(document)) or any(others)

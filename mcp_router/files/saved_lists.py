@@ -13,7 +13,7 @@ from typing import Any
 from pydantic import ConfigDict, Field
 
 from mcp_router.common.errors import InputError, located
-from mcp_router.common.validation import Names, Written, parse
+from mcp_router.common.validation import Written, parse
 
 SECTION = "server-lists"
 LIST_VARIABLE = "MCP_ROUTER_LIST"
@@ -32,10 +32,10 @@ class SavedList(Written):
     project: str | None = None
     servers: dict[str, Any] = Field(default_factory=dict, repr=False)
     """The entries, just as the assistant wrote them."""
-    moved: tuple[str, ...] = ()
-    """The servers that were taken out of `file`. The others are copies."""
-    exclude_servers: Names = ()
-    exclude_tools: Names = ()
+    copies: tuple[str, ...] = ()
+    """The servers that are still in `file` too."""
+    exclude_servers: tuple[str, ...] = ()
+    exclude_tools: tuple[str, ...] = ()
     snapshots: str | None = None
     """The folder of its servers' tools, from the config's folder."""
 

@@ -12,13 +12,20 @@ from mcp_router.files.storage import write_whole
 _PLAIN_NAME = re.compile(r"(?!(?:con|prn|aux|nul|com\d|lpt\d)$)[a-z0-9_][a-z0-9_-]{0,63}")
 
 
-def save_snapshot(folder: Path, server: str, tools: list[dict[str, Any]]) -> Path:
-    """Write a server's tools as a `tools/list` result."""
-    stem = server
-    if not _PLAIN_NAME.fullmatch(server):
-        digest = hashlib.sha256(ascii(server).encode()).hexdigest()[:8]
-        stem = f"{re.sub('[^a-z0-9_-]', '_', server.lower())[:40]}-{digest}"
-        tools = [tool | {"server": server} for tool in tools]  # the stem cannot say it
-    file = folder / f"{stem}.json"
-    write_whole(file, (to_json({"tools": tools}, indent=1) + "\n").encode())
+def snapshot_name(server: str) -> str:
+    """The name of the file for a server's tools."""
+    if _PLAIN_NAME.fullmatch(server):
+        return f"{server}.json"
+    digest = hashlib.sha256(ascii(server).encode()).hexdigest()[:8]
+    return f"{re.sub('[^a-z0-9_-]', '_', server.lower())[:40]}-{digest}.json"
+
+
+def save_snapshot(
+    folder: Path, server: str, tools: list[dict[str, Any]], mode: int = 0o666
+) -> Path:
+    """Write a server's tools as a `tools/list` result, and return the file."""
+    file = folder / snapshot_name(server)
+    if file.stem != server:
+        tools = [tool | {"server": server} for tool in tools]
+    write_whole(file, (to_json({"tools": tools}, indent=1) + "\n").encode(), mode)
     return file

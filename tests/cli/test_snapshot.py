@@ -35,3 +35,33 @@ def test_a_failed_write_leaves_the_earlier_file_whole(write, monkeypatch):
     with pytest.raises(InputError, match="No space left"):
         save_snapshot(earlier.parent, "s", [])
     assert [path.read_text() for path in earlier.parent.iterdir()] == ["earlier"]
+
+
+def test_it_honours_the_files_exclusions_and_tells_of_a_server_that_has_left(write):
+    gone = write("gone.json", {"tools": [{"name": "old"}]})
+    section = {"exclude_tools": ["office/fax"], "lazy": True}
+    listed = {"mcpServers": {"office": unruly("+fax", "+telex")}, "tool-router": section}
+    result = run("snapshot", "--config", write("mcp.json", listed), "--out", gone.parent)
+    assert result.returncode == 0
+    catalog = Catalog.load(gone.with_name("office.json"))
+    assert ("office/telex" in catalog, "office/fax" in catalog) == (True, False)
+    [row] = [line for line in result.stdout.splitlines() if "no longer in the list" in line]
+    assert row.startswith("gone")
+    assert gone.exists()
+
+
+def test_it_never_writes_over_the_list(write):
+    config = write("mcp.json", {"mcpServers": {"mcp": unruly()}})
+    before = config.read_bytes()
+    result = run("snapshot", "--config", config, "--out", config.parent)
+    assert (result.returncode, config.read_bytes()) == (2, before)
+    assert "is a server list" in result.stderr
+
+
+def test_select_does_not_answer_for_a_server_list_from_the_demo(write):
+    config = write("mcp.json", {"mcpServers": {"office": unruly()}})
+    result = run("select", "--config", config, "read a file")
+    assert (result.returncode, result.stdout) == (2, "")
+    assert "lists servers, but names no catalog" in result.stderr
+    catalog = write("tools.json", [{"name": "read_file"}])
+    assert "read_file" in run("select", "--config", config, "--catalog", catalog, "read").stdout

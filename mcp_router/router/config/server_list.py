@@ -55,18 +55,21 @@ class ServerList:
         """Whether it keeps a server of this name from running, in whichever list that is."""
         return name in self.excluded or (bool(self.allowed) and name not in self.allowed)
 
-    def is_server(self, name: str) -> bool:
-        """Whether the entry is an MCP server that is turned on, and not a part of the assistant."""
-        entry = self.entries[name]
-        is_built_in = value_at(entry, ["type"]) in dialects.BUILT_IN_TYPES
-        return not (is_built_in or is_turned_off(entry))
+    def is_mcp(self, name: str) -> bool:
+        """Whether the entry is an MCP server, and not a part of the assistant."""
+        return value_at(self.entries[name], ["type"]) not in dialects.BUILT_IN_TYPES
+
+    def is_off(self, name: str) -> bool:
+        """Whether the entry itself says that it is turned off."""
+        return is_turned_off(self.entries[name])
 
     def spec(self, name: str) -> ServerSpec:
         """The server of this name, as its own assistant would start it."""
         entry = self.entries[name]
         if isinstance(entry, ServerSpec):
             return entry
-        project = Path(self.project or _project_around(self.file) or working_folder())
+        around = None if self.inherits else _project_around(self.file)
+        project = Path(self.project or around or working_folder())
         # A project's list, and an assistant's own, take paths from the project. Any other list
         # takes them from beside itself.
         from_project = self.project or self.inherits or _is_in_settings_folder(self.file)
@@ -154,7 +157,7 @@ def _servers(lists: list[ServerList]) -> dict[str, ServerSpec]:
     """A later list's entry takes the place of an earlier one's, while restrictions add up."""
     specs = {}
     for name, home in {name: one for one in lists for name in one.entries}.items():
-        if not home.is_server(name) or any(one.turns_off(name) for one in lists):
+        if not home.is_mcp(name) or home.is_off(name) or any(one.turns_off(name) for one in lists):
             continue
         if _is_zed_extension(home.entries[name]):
             logger.warning("server %s is skipped: only Zed can start its extensions", quoted(name))

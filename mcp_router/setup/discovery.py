@@ -1,0 +1,117 @@
+"""Finding the files that setup is asked about, and the lists in and around them."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from os.path import expanduser, isfile, realpath
+from pathlib import Path
+from typing import Any
+
+from mcp_router.common.errors import InputError, did_you_mean, located, quoted
+from mcp_router.files.config import own_config, value_at
+from mcp_router.files.dialects import DIALECTS
+from mcp_router.files.reader import read_document
+from mcp_router.files.saved_lists import SavedList
+from mcp_router.router.config.server_list import ServerList, from_saved, lists_in
+from mcp_router.setup.assistants import Assistant, assistant_named, assistants
+
+
+@dataclass(frozen=True)
+class Source:
+    """One assistant's file, as it is now."""
+
+    file: Path
+    assistant: Assistant
+    document: Any
+    lists: list[ServerList]
+    project: str | None
+    """The project that the whole file belongs to."""
+
+
+def find_files(names: Sequence[str], saved: Iterable[SavedList]) -> list[Path]:
+    """The files that `names` stand for, each an assistant's name or a path.
+
+    With no names, that is the user's own file of each assistant, and those of the `saved` lists.
+    A project's file is usually shared with other people, so it is taken only by its path.
+
+    Raises:
+        InputError: A name is neither an assistant that has a list here, nor a file.
+    """
+    known = {name: list(filter(isfile, one.files)) for name, one in assistants().items()}
+    for one in saved:
+        known.setdefault(one.assistant, []).append(Path(one.file))
+    # One file goes by one path, however it is reached.
+    usual = {realpath(file): file for files in known.values() for file in files}
+    found: list[Path] = [] if names else list(usual.values())
+    for name in names:
+        path = os.path.abspath(expanduser(name))
+        if known.get(name):
+            found += known[name]
+        elif realpath(path) == realpath(own_config()):
+            raise InputError(f"{name} is the file that setup writes; name an assistant's")
+        elif isfile(path) or realpath(path) in usual:
+            found.append(usual.get(realpath(path), Path(path)))
+        elif name in known:
+            raise InputError(f"{name} has no server list at {assistants()[name].files[0]}")
+        else:
+            raise InputError(
+                f"{quoted(name)} is neither a file nor an assistant.{did_you_mean(name, known)} "
+                f"The assistants are {', '.join(assistants())}"
+            )
+    return list(dict.fromkeys(found))
+
+
+def read_source(file: Path, saved: Iterable[SavedList] = ()) -> Source:
+    """A file and its lists. One that was `saved` is there even if the file has since lost it."""
+    document = read_document(file)
+    if not isinstance(document, dict):
+        raise InputError(f"{file}: has no server list")
+    with located(file):
+        lists = {one.key: one for one in lists_in(document, file, required=False)}
+    for one in saved:
+        if one.file == str(file):
+            lists.setdefault(one.key, _emptied(from_saved(one)))
+    assistant, project = _owner_of(file, next(iter(lists.values()), None))
+    dialect = DIALECTS[assistant.name]
+    if assistant.deny_key and not project:  # a project with no list may still have deny rules
+        for folder in projects_in(document):
+            key = ("projects", folder, *dialect.key)
+            lists.setdefault(key, ServerList(file, key, dialect, {}, folder))
+    owned = [
+        replace(one, dialect=dialect, project=one.project or project) for one in lists.values()
+    ]
+    return Source(file, assistant, document, owned, project)
+
+
+def neighbours_of(source: Source) -> list[Source]:
+    """The assistant's other files that apply together with this one, as far as we can know."""
+    files = list(source.assistant.files)
+    for project in [source.project] if source.project else projects_in(source.document):
+        files += [Path(project, name) for name in source.assistant.project_files]
+    distinct = {realpath(file): file for file in reversed(files) if has_content(file)}
+    return [read_source(file) for real, file in distinct.items() if real != realpath(source.file)]
+
+
+def projects_in(document: Any) -> list[str]:
+    """The current folder, and the projects that the assistant keeps a record of in its file."""
+    recorded = value_at(document, ["projects"])
+    return list(dict.fromkeys([*(recorded if isinstance(recorded, dict) else ()), os.getcwd()]))
+
+
+def has_content(file: str | Path) -> bool:
+    """Some assistants leave an empty file where they have nothing to say."""
+    return isfile(file) and os.path.getsize(file) > len("\r\n")
+
+
+def _emptied(one: ServerList) -> ServerList:
+    return ServerList(one.file, one.key, one.dialect, {}, one.project)
+
+
+def _owner_of(file: Path, first: ServerList | None) -> tuple[Assistant, str | None]:
+    for assistant in assistants().values():
+        if file in assistant.files:
+            return assistant, None
+    for assistant in assistants().values():
+        for name in filter(file.match, assistant.project_files):
+            return assistant, str(file.parents[name.count("/")])
+    return assistant_named(first.dialect.name if first else "other"), None

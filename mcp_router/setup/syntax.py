@@ -1,0 +1,223 @@
+"""Taking members out of a JSONC, TOML or YAML text and putting others in, and nothing besides.
+
+Loading a file and dumping it again would reformat it, and the libraries that keep comments drop
+those that follow a deleted member. So each editor only finds where the members are, and splices
+the text. A comment inside a member that is taken out stays behind, on a line of its own.
+
+The text is known to be valid. An editor may still get an unusual layout wrong, such as an inline
+table, so the caller reads the result back before it believes it.
+"""
+
+import json
+import re
+import textwrap
+import tomllib
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import tomli_w
+from ruamel.yaml import YAML
+from ruamel.yaml.tokens import ScalarToken
+
+from mcp_router.files.reader import YAML_SUFFIXES
+
+Key = Sequence[str]
+Span = tuple[int, int]
+
+
+class Syntax(NamedTuple):
+    """One format's operations."""
+
+    edit: Callable[[str, Key, Collection[str], Mapping[str, Any]], str]
+    """Given a text and the key of an object in it, take these names out and put these in."""
+    comments: Callable[[str], list[Span]]
+    write: Callable[[Mapping[str, Any]], str]
+
+
+def syntax_of(suffix: str) -> Syntax:
+    """The format that the reader takes a file's suffix for."""
+    if suffix.lower() == ".toml":
+        return Syntax(_edit_toml, _toml_comments, tomli_w.dumps)
+    if suffix.lower() in YAML_SUFFIXES:
+        return Syntax(_edit_yaml, _yaml_comments, _write_yaml)
+    return Syntax(_edit_json, _json_comments, _write_json)
+
+
+def nested(key: Key, members: Mapping[str, Any]) -> Mapping[str, Any]:
+    """A document that has only `members`, at `key`."""
+    return {key[0]: nested(key[1:], members)} if key else members
+
+
+def _line_start(text: str, at: int) -> int:
+    return text.rfind("\n", 0, at) + 1
+
+
+def _indent_at(text: str, at: int) -> str:
+    line = text[_line_start(text, at) : at]
+    return line[: len(line) - len(line.lstrip())]
+
+
+def _without(text: str, cuts: Sequence[Span], comments: Sequence[Span]) -> str:
+    """The text less the cuts, but with their comments. A line that is left blank goes too."""
+    for start, end in sorted(cuts, reverse=True):
+        kept = "".join(
+            f"{_indent_at(text, a)}{text[a:b]}\n" for a, b in comments if start <= a < end
+        )
+        line = _line_start(text, start)
+        rest = re.compile(r"[ \t]*\n").match(text, end)
+        if rest and text[end - 1] != "\n" and not text[line:start].strip():
+            start, end = line, rest.end()
+        text = text[:start] + kept + text[end:]
+    return text
+
+
+# JSONC
+
+_JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|//[^\r\n]*|/\*.*?\*/|[][{}:,]|[^][{}:,"/\s]+', re.S)
+
+
+class _Member(NamedTuple):
+    name: str
+    start: int
+    end: int
+    comma: int | None
+
+
+def _json_comments(text: str) -> list[Span]:
+    return [token.span() for token in _JSON_TOKEN.finditer(text) if token[0][0] == "/"]
+
+
+def _json_object(text: str, key: Key, start: int = 0) -> tuple[list[_Member], int]:
+    """The members of the object at `key`, and where its closing brace is."""
+    members: list[_Member] = []
+    depth, name, end = 0, None, start
+    for token in _JSON_TOKEN.finditer(text, start):
+        mark = token[0][0]
+        if mark == "/":
+            continue
+        if depth == 1 and mark in ",}":
+            if name:
+                comma = token.start() if mark == "," else None
+                members.append(_Member(json.loads(name[0]), name.start(), end, comma))
+            if mark == "}":
+                break
+            name = None
+        elif depth == 1 and not name:
+            name = token
+        elif depth == 1 and mark == "{" and name and key and json.loads(name[0]) == key[0]:
+            return _json_object(text, key[1:], token.start())
+        else:
+            depth += (mark in "{[") - (mark in "}]")
+        end = token.end()
+    return members, token.start()
+
+
+def _edit_json(text: str, key: Key, taken: Collection[str], added: Mapping[str, Any]) -> str:
+    members, _ = _json_object(text, key)
+    cuts = [
+        (m.start, m.end if m.comma is None else m.comma + 1) for m in members if m.name in taken
+    ]
+    kept = [member for member in members if member.name not in taken]
+    if kept and kept[-1].comma is not None and members[-1].comma is None:
+        cuts.append((kept[-1].comma, kept[-1].comma + 1))
+    text = _without(text, cuts, _json_comments(text))
+    if not added:
+        return text
+    members, brace = _json_object(text, key)
+    indented = re.search(r'(?m)^([ \t]+)"', text)
+    outer = _indent_at(text, brace)
+    lines = _write_json(added, indented[1] if indented else "  ").split("\n")[1:-2]
+    before = text[:brace].rstrip()
+    if members and members[-1].comma is None:
+        before = f"{before[: members[-1].end]},{before[members[-1].end :]}"
+    return "\n".join([before, *(outer + line for line in lines), outer + text[brace:]])
+
+
+def _write_json(document: Mapping[str, Any], indent: str = "  ") -> str:
+    return json.dumps(document, indent=indent, ensure_ascii=False) + "\n"
+
+
+# TOML
+
+_TOML_TEXT = re.compile(
+    r'''"""(?:[^\\]|\\.)*?"{3,5}|\'\'\'.*?'{3,5}|"(?:[^"\\]|\\.)*"|'[^']*'|#[^\r\n]*''', re.S
+)
+
+
+def _toml_comments(text: str) -> list[Span]:
+    return [found.span() for found in _TOML_TEXT.finditer(text) if found[0][0] == "#"]
+
+
+def _toml_statements(text: str) -> Iterator[tuple[list[str], Span]]:
+    """Each header and assignment, with its keys. It ends at the first line where it parses."""
+    table: list[str] = []
+    start = 0
+    for line in re.finditer(r"[^\n]*\n", text):
+        with suppress(tomllib.TOMLDecodeError):
+            value: Any = tomllib.loads(statement := text[start : line.end()])
+            keys = []
+            while isinstance(value, dict) and len(value) == 1:
+                [(name, value)] = value.items()
+                keys.append(name)
+            if statement.lstrip().startswith("["):
+                table, keys = keys, []
+            if not statement.lstrip().startswith("#"):
+                yield table + keys, (start, line.end())
+            start = line.end()
+
+
+def _edit_toml(text: str, key: Key, taken: Collection[str], added: Mapping[str, Any]) -> str:
+    text = text.removesuffix("\n") + "\n"
+    gone = [[*key, name] for name in taken]
+    cuts = [span for keys, span in _toml_statements(text) if keys[: len(key) + 1] in gone]
+    text = _without(text, cuts, _toml_comments(text))
+    return f"{text.rstrip()}\n\n{tomli_w.dumps(nested(key, added))}".lstrip("\n") if added else text
+
+
+# YAML
+
+
+def _yaml_comments(text: str) -> list[Span]:
+    blanked = list(text)
+    for token in YAML(typ="safe", pure=True).scan(text):
+        if isinstance(token, ScalarToken):
+            start, end = token.start_mark.index, token.end_mark.index
+            if token.style in ("|", ">"):  # its first line may end in a comment
+                start = min(end, f"{text}\n".index("\n", start))
+            blanked[start:end] = re.sub(".", " ", text[start:end])
+    return [found.span() for found in re.finditer(r"#[^\r\n]*", "".join(blanked))]
+
+
+def _edit_yaml(text: str, key: Key, taken: Collection[str], added: Mapping[str, Any]) -> str:
+    text = text.removesuffix("\n") + "\n"
+    node = YAML(typ="safe", pure=True).compose(text)
+    for part in key:
+        node = next((value for name, value in node.value if name.value == part), node)
+    if node.flow_style or not node.value:
+        return text
+    column = node.value[0][0].start_mark.column
+    # A member is its first line, and all that is indented further or is an item of its list.
+    member = re.compile(rf".*\n(?:(?:[ \t]*(?:#.*)?\r?\n)*(?: {{{column}}}[ -].*\S.*\n))*")
+    spans = {
+        name.value: found.span()
+        for name, _ in node.value
+        if (found := member.match(text, _line_start(text, name.start_mark.index)))
+    }
+    end = max(end for _, end in spans.values())
+    comments = _yaml_comments(text)
+    text = text[:end] + textwrap.indent(_write_yaml(added), " " * column) + text[end:]
+    return _without(text, [spans[name] for name in spans if name in taken], comments)
+
+
+def _write_yaml(document: Mapping[str, Any]) -> str:
+    """Values are written as JSON, which YAML 1.1 and 1.2 read alike; a bare `on` they do not."""
+    lines = []
+    for name, value in document.items():
+        is_plain = re.fullmatch(r"(?!(?i:y|n|yes|no|on|off|true|false|null)$)[A-Za-z][\w-]*", name)
+        label = name if is_plain else json.dumps(name, ensure_ascii=False)
+        if isinstance(value, Mapping) and value:
+            lines.append(f"{label}:\n{textwrap.indent(_write_yaml(value), '  ')}")
+        else:
+            lines.append(f"{label}: {json.dumps(value, ensure_ascii=False)}\n")
+    return "".join(lines)

@@ -1,0 +1,371 @@
+"""`mcp-router setup` on files that the tests write, with servers that really run."""
+
+import json
+import os
+import stat
+import sys
+from pathlib import Path
+
+import pytest
+
+from mcp_router.files.config import value_at
+from mcp_router.files.reader import read_document
+from mcp_router.setup.draft import Draft
+from mcp_router.setup.syntax import nested, syntax_of
+
+from live import UNRULY, unruly
+
+FAX, TELEX = unruly("+fax"), unruly("+telex")
+WORDS = [sys.executable, str(UNRULY), "+fax"]
+
+
+def claude(machine, user=None, **projects):
+    """Claude Code's file, with the user's servers and those of projects in the home folder."""
+    for name in projects:
+        (machine.home / name).mkdir(exist_ok=True)
+    listed = {str(machine.home / name): {"mcpServers": one} for name, one in projects.items()}
+    return machine.write(
+        ".claude.json", {"theme": "dark", "mcpServers": user or {}, "projects": listed}
+    )
+
+
+def servers_in(file, project=None):
+    document = read_document(file)
+    return (document["projects"][str(project)] if project else document)["mcpServers"]
+
+
+def test_without_apply_it_only_writes_our_config_and_every_command_uses_that(machine):
+    file = claude(machine, {"office": FAX})
+    before = machine.files()
+    shown = machine.run("setup")
+    assert machine.files() == before
+    assert "server tools tokens state phrasebook place office " in shown
+    assert f"In {file}, take out office, and put in:" in shown
+    config = read_document(machine.config)
+    assert config["tool-router"] == {"lazy": True, "read_only_executor": True}
+    assert config["mcp-router"] == {"detail": "signature"}
+    assert json.loads(machine.run("select", "--json", "fax"))["selected"][0]["id"] == "office/fax"
+    assert "office" in machine.run("snapshot", "--out", "saved")
+
+
+ASSISTANTS = {
+    "claude-code": (".claude.json", ["mcpServers"], FAX),
+    "claude-desktop": (".config/Claude/claude_desktop_config.json", ["mcpServers"], FAX),
+    "cline": (
+        ".config/Code/User/globalStorage/saoudrizwan.claude-dev/settings/cline_mcp_settings.json",
+        ["mcpServers"],
+        FAX | {"autoApprove": [], "disabled": False, "transportType": "stdio"},
+    ),
+    "codex": (".codex/config.toml", ["mcp_servers"], FAX),
+    "cursor": (".cursor/mcp.json", ["mcpServers"], FAX),
+    "gemini": (".gemini/settings.json", ["mcpServers"], FAX),
+    "goose": (
+        ".config/goose/config.yaml",
+        ["extensions"],
+        {"type": "stdio", "cmd": WORDS[0], "args": WORDS[1:], "enabled": True},
+    ),
+    "hermes": (".hermes/config.yaml", ["mcp_servers"], FAX),
+    "opencode": (".config/opencode/opencode.json", ["mcp"], {"type": "local", "command": WORDS}),
+    "vscode": (".config/Code/User/mcp.json", ["servers"], FAX),
+    "windsurf": (".codeium/windsurf/mcp_config.json", ["mcpServers"], FAX),
+    "zed": (".config/zed/settings.json", ["context_servers"], FAX),
+}
+
+
+@pytest.mark.parametrize("assistant", ASSISTANTS)
+def test_there_and_back_twice_each(machine, assistant):
+    name, key, entry = ASSISTANTS[assistant]
+    document = {"theme": "dark", **nested(key, {"office": entry})}
+    file = machine.write(name, syntax_of(Path(name).suffix).write(document))
+    before = machine.files()
+    machine.run("setup", assistant, "--apply")
+    applied = machine.files()
+    assert "needs no change" in machine.run("setup", "--apply")
+    assert machine.files() == applied
+    [(name, gateway)] = value_at(read_document(file), key).items()
+    command = gateway.get("command", gateway.get("cmd"))
+    assert (name, os.path.isabs(command if isinstance(command, str) else command[0])) == (
+        "router",
+        True,
+    )
+    env = gateway.get("env") or gateway.get("envs") or gateway["environment"]
+    assert "fax" in machine.served({"env": env})["office"]
+    machine.run("setup", "--undo")
+    assert "nothing to undo" in machine.run("setup", "--undo")
+    assert machine.files() == before
+    assert not machine.config.exists()
+
+
+def test_each_gateway_serves_only_its_own_assistant_and_project(machine):
+    file = claude(machine, {"office": FAX}, app={"wire": TELEX}, other={"wire": unruly("+radio")})
+    cursor = machine.write(".cursor/mcp.json", {"mcpServers": {"office": unruly("+pager")}})
+    machine.run("setup", "--apply")
+    elsewhere = machine.served(servers_in(file)["router"], machine.home)
+    assert (list(elsewhere), "pager" in elsewhere["office"]) == (["office"], False)
+    here = machine.served(servers_in(file, machine.project)["router"])
+    assert (list(here), "telex" in here["wire"]) == (["office", "wire"], True)
+    assert list(machine.served(servers_in(cursor)["router"])) == ["office"]
+    assert "wire/telex" in machine.run("select", "telex")
+    assert "wire/radio" not in machine.run("select", "radio")
+
+
+def test_a_projects_shared_file_is_taken_only_by_its_path(machine):
+    shared = machine.write("app/.mcp.json", {"mcpServers": {"wire": TELEX}})
+    file = claude(machine, {"office": FAX})
+    assert f"{shared} is the project's own" in machine.run("setup", "--apply")
+    assert list(servers_in(shared)) == ["wire"]
+    machine.run("setup", ".mcp.json", "--apply")
+    assert list(machine.served(servers_in(shared)["project-router"])) == ["wire"]
+    assert list(machine.served(servers_in(file)["router"])) == ["office"]
+    machine.run("setup", "--undo")
+    assert servers_in(shared) == {"wire": TELEX}
+
+
+def test_deny_rules_become_exclusions_where_they_apply(machine):
+    both = unruly("+fax", "+telex", "+radio")
+    file = claude(machine, {"my.office": both, "wire": TELEX}, app={}, other={})
+    machine.write(
+        ".claude/settings.json", {"permissions": {"deny": ["mcp__my_office__fax", "Web*"]}}
+    )
+    machine.write("app/.claude/settings.local.json", {"permissions": {"deny": ["mcp__*__tel*"]}})
+    other = str(machine.home / "other")
+    machine.edit(file, lambda d: d["projects"][other].update(disabledMcpServers=["wire"]))
+    machine.run("setup", "--apply")
+    gateway, named = servers_in(file)["router"], {"fax", "telex", "radio"}
+    (machine.project / ".git").mkdir()
+    (machine.project / "src").mkdir()
+    here = machine.served(gateway, machine.project / "src")
+    assert (here["my.office"] & named, here["wire"] & named) == ({"radio"}, set())
+    there = machine.served(gateway, other)
+    assert (list(there), there["my.office"] & named) == (["my.office"], {"telex", "radio"})
+
+
+def settings(**keys):
+    return {".claude/settings.json": keys}
+
+
+@pytest.mark.parametrize(
+    ("entry", "files", "reason"),
+    [
+        (unruly("doomed"), {}, ""),
+        ({"command": "${UNSET_HERE}"}, {}, "the environment variable 'UNSET_HERE' is not set"),
+        (FAX | {"disabled": True}, {}, "it is turned off"),
+        (FAX | {"sandboxEnabled": True}, {}, "sandboxEnabled: only its own assistant"),
+        (FAX | {"alwaysLoad": True}, {}, "the gateway does not honour alwaysLoad"),
+        ({"command": "mcp-router", "args": ["serve"]}, {}, "it is MCP Router itself"),
+        (unruly("hidden"), {}, "it shows a user interface"),
+        (FAX, settings(permissions={"deny": ["mcp__office"]}), "it has no tools to route"),
+        (unruly("+a.b"), settings(permissions={"deny": ["mcp__office__a_b"]}), "a deny rule in"),
+        (FAX, settings(permissions={"deny": ["mcp__office__fax(to:*)"]}), "a rule in"),
+        (FAX, settings(permissions={"ask": ["mcp__office__fax"]}), "a rule in"),
+        (FAX, settings(permissions={"ask": ["mcp__*__fax"]}), "a rule in"),
+        (FAX, settings(hooks={"PreToolUse": [{"matcher": "mcp__.*__fa.*"}]}), "a rule in"),
+        (FAX, {"app/.claude/agents/a.md": "disallowedTools: mcp__office__fax"}, "a rule in"),
+        (
+            FAX,
+            {"app/.mcp.json": {"mcpServers": {"office": TELEX}}},
+            "{app} has a server of the same",
+        ),
+    ],
+)
+def test_a_server_that_would_lose_something_stays(machine, entry, files, reason):
+    file = claude(machine, {"office": entry, "wire": TELEX})
+    for name, content in files.items():
+        machine.write(name, content)
+    assert f"stays: {reason.format(app=machine.project)}" in machine.run("setup", "--apply")
+    assert servers_in(file).keys() == {"office", "router"}
+    assert list(machine.served(servers_in(file)["router"])) == ["wire"]
+
+
+@pytest.mark.parametrize(
+    ("files", "reason"),
+    [
+        ({".claude/settings.json": '{"permissions": '}, "rules cannot be read"),
+        (settings(deniedMcpServers=[{"serverName": "office"}]), "decides which servers may run"),
+    ],
+)
+def test_nothing_moves_past_rules_that_we_cannot_follow(machine, files, reason):
+    file = claude(machine, {"office": FAX})
+    for name, content in files.items():
+        machine.write(name, content)
+    assert reason in machine.run("setup", "--apply")
+    assert servers_in(file) == {"office": FAX}
+
+
+def test_a_list_of_allowed_servers_is_not_widened(machine):
+    listed = {"mcpServers": {"office": FAX, "wire": TELEX}, "mcp": {"allowed": ["office"]}}
+    file = machine.write(".gemini/settings.json", listed)
+    assert 'does not have "router"' in machine.run("setup", "--apply")
+    assert read_document(file) == listed
+    machine.edit(file, lambda document: document["mcp"]["allowed"].append("router"))
+    machine.run("setup", "--apply")
+    assert list(machine.served(servers_in(file)["router"])) == ["office"]
+
+
+def test_running_again_follows_what_the_user_has_changed(machine):
+    file = claude(machine, {"office": FAX})
+    machine.run("setup", "--apply")
+    machine.edit(file, lambda d: d["mcpServers"]["router"]["args"].append("--exclude-tools=x"))
+    machine.edit(file, lambda d: d["mcpServers"].update(wire=TELEX))
+    machine.write(".claude/settings.json", {"permissions": {"ask": ["mcp__office"]}})
+    machine.run("setup", "--apply")
+    assert servers_in(file).keys() == {"office", "router"}
+    assert servers_in(file)["router"]["args"][-1] == "--exclude-tools=x"
+    assert list(machine.served(servers_in(file)["router"])) == ["wire"]
+
+
+def test_an_outage_does_not_cost_a_moved_server(machine):
+    script = machine.write("server.py", UNRULY.read_bytes())
+    entry = {"command": sys.executable, "args": [str(script), "+fax"]}
+    file = claude(machine, {"office": entry})
+    machine.run("setup", "--apply")
+    script.unlink()
+    assert "gateway, though" in machine.run("setup", "--apply")
+    assert "office/fax" in machine.run("select", "fax")
+    machine.run("setup", "--undo")
+    assert servers_in(file) == {"office": entry}
+
+
+def test_undo_keeps_what_the_user_has_edited_since(machine):
+    file = claude(machine, {"office": FAX, "wire": TELEX})
+    machine.run("setup", "--apply")
+    machine.edit(file, lambda d: d.update(theme="light"))
+    machine.edit(file, lambda d: d["mcpServers"].update(wire=unruly("+new"), later=FAX))
+    machine.edit(machine.config, lambda d: d["tool-router"].update(exclude_tools=["fax"]))
+    skill = machine.write(".claude/skills/mcp-router/SKILL.md", "my own words")
+    assert "no longer apply" in machine.run("setup", "--undo")
+    assert read_document(file)["theme"] == "light"
+    assert servers_in(file) == {"office": FAX, "wire": unruly("+new"), "later": FAX}
+    assert read_document(machine.config)["tool-router"]["exclude_tools"] == ["fax"]
+    assert skill.read_text() == "my own words"
+
+
+@pytest.mark.parametrize("lose", [lambda d: d["projects"].clear(), dict.clear])
+def test_servers_come_back_though_the_gateway_was_taken_out_by_hand(machine, lose):
+    file = claude(machine, app={"office": FAX})
+    machine.run("setup", "--apply")
+    machine.edit(file, lose)
+    machine.run("setup")
+    machine.run("setup", "--undo")
+    assert servers_in(file, machine.project) == {"office": FAX}
+
+
+def test_a_move_made_by_hand_is_undone_too(machine):
+    file = claude(machine, {"office": FAX})
+    shown = machine.run("setup")
+    machine.write(file, json.JSONDecoder().raw_decode(shown, shown.index("{"))[0])
+    assert "fax" in machine.served(servers_in(file)["router"])["office"]
+    machine.run("setup")
+    machine.run("setup", "--undo")
+    assert servers_in(file) == {"office": FAX}
+
+
+def test_a_server_that_the_user_deleted_does_not_come_back(machine):
+    file = claude(machine, {"office": FAX, "wire": TELEX})
+    machine.run("setup")
+    machine.edit(file, lambda document: document["mcpServers"].pop("wire"))
+    assert "dropped: wire" in machine.run("setup", "--apply")
+    assert "wire/" not in machine.run("select", "telex")
+    machine.run("setup", "--undo")
+    assert servers_in(file) == {"office": FAX}
+
+
+@pytest.mark.parametrize("step", range(1, 4))
+@pytest.mark.parametrize("then", ["--undo", "--apply"])
+def test_an_interruption_at_any_write_loses_nothing(machine, monkeypatch, step, then):
+    file = claude(machine, {"office": FAX})
+    save, saves = Draft.save, []
+
+    def interrupted(draft, **options):
+        saves.append(save(draft, **options))
+        if len(saves) == step:
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Draft, "save", interrupted)
+        machine.run("setup", "--apply", status=130)
+    machine.run("setup", then)
+    machine.run("setup", "--undo")
+    assert servers_in(file) == {"office": FAX}
+
+
+def test_secrets_are_not_printed_and_their_files_are_private(machine):
+    claude(
+        machine,
+        {
+            "a": unruly("banner", SECRET="hunter2-a"),
+            "b": unruly("banner", "doomed", SECRET="hunter2-b"),
+        },
+    )
+    shown = machine.run("setup") + machine.run("setup", "--apply")
+    holders = [f for f in machine.config.parent.rglob("*.json") if "hunter2" in f.read_text()]
+    assert len(holders) >= 2  # the config and the backup
+    assert {stat.S_IMODE(file.stat().st_mode) for file in holders} == {0o600}
+    assert "hunter2" not in shown + machine.run("setup", "--undo")
+
+
+def test_the_entry_passes_on_variables_and_time(machine, monkeypatch):
+    monkeypatch.setenv("FAX_TOKEN", "hunter2")
+    entry = FAX | {"env_vars": ["FAX_TOKEN", "NOT_SET"], "tool_timeout_sec": 600}
+    codex = machine.write(
+        ".codex/config.toml", syntax_of(".toml").write({"mcp_servers": {"s": entry}})
+    )
+    entry = unruly(SECRET="$FAX_TOKEN") | {"timeout": 600_000}
+    gemini = machine.write(".gemini/settings.json", {"mcpServers": {"s": entry}})
+    machine.run("setup", "--apply")
+    gateway = read_document(codex)["mcp_servers"]["router"]
+    assert (gateway["env_vars"], gateway["tool_timeout_sec"]) == (["FAX_TOKEN", "NOT_SET"], 600)
+    gateway = servers_in(gemini)["router"]
+    assert (gateway["env"]["FAX_TOKEN"], gateway["timeout"]) == ("${FAX_TOKEN}", 600_000)
+    assert "hunter2" not in machine.config.read_text()
+
+
+def test_a_link_stays_a_link_and_a_mode_stays(machine):
+    real = machine.write("dotfiles/cursor.json", {"mcpServers": {"office": FAX}})
+    real.chmod(0o640)
+    link = machine.home / ".cursor/mcp.json"
+    link.parent.mkdir()
+    link.symlink_to(real)
+    machine.run("setup", real, "--apply")
+    assert (link.is_symlink(), stat.S_IMODE(real.stat().st_mode)) == (True, 0o640)
+    assert list(servers_in(link)) == ["router"]
+
+
+def test_what_cannot_be_edited_is_printed_and_the_rest_goes_on(machine):
+    inline = (
+        f"mcp_servers = {{office = {{command = '{WORDS[0]}', args = {WORDS[1:]}}}, b = {{}}}}\n"
+    )
+    machine.write(".codex/config.toml", inline)
+    machine.write(".cursor/mcp.json", {"mcpServers": {"office": FAX}}).chmod(0o444)
+    machine.write(".gemini/settings.json", "{,")
+    before = machine.files()
+    zed = machine.write(".config/zed/settings.json", {"context_servers": {"office": FAX}})
+    shown = machine.run("setup", "--apply", status=1)
+    assert before.items() <= machine.files().items()
+    assert all(
+        words in shown for words in ("[mcp_servers.router]", "is read-only", "not valid JSON")
+    )
+    assert list(read_document(zed)["context_servers"]) == ["router"]
+
+
+def test_the_users_own_settings_and_comments_in_our_config_are_kept(machine):
+    claude(machine, {"office": FAX})
+    machine.write(machine.config, '{\n  // mine\n  "tool-router": {"readOnlyExecutor": false}\n}\n')
+    machine.run("setup", "--apply")
+    assert read_document(machine.config)["tool-router"] == {"readOnlyExecutor": False, "lazy": True}
+    machine.run("setup", "--undo")
+    assert "// mine" in machine.config.read_text()
+
+
+@pytest.mark.parametrize(
+    ("args", "message"),
+    [
+        ([], "found no servers"),
+        (["claude-cod"], "Did you mean 'claude-code'?"),
+        (["codex"], "codex has no server list at"),
+        (["--start-timeout", "soon"], "should be a number of seconds"),
+    ],
+)
+def test_refusals(machine, args, message):
+    assert message in machine.run("setup", *args, status=2)
+    assert not machine.config.exists()
