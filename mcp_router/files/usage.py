@@ -18,7 +18,6 @@ from mcp_router.files.reader import parse_json
 from mcp_router.files.storage import write_whole
 
 MAX_LOG_BYTES = 2**20
-_MOST_QUERIES_A_TOOL = 20
 
 
 class Use(Written):
@@ -35,13 +34,13 @@ class Use(Written):
 
 
 def read_usage(path: str | PathLike[str]) -> dict[str, tuple[str, ...]]:
-    """Read a log as examples. Of lines with one query the last counts, so a wrong one heals.
+    """Read what a log teaches. Of lines with one query the last counts, so a wrong one heals.
 
     Args:
         path: The log, which need not exist yet. A line that cannot be read is skipped.
 
     Returns:
-        A tool's id to its latest queries.
+        A tool's id to its queries, latest first.
 
     Raises:
         InputError: The file cannot be read, or is not a usage log.
@@ -54,7 +53,7 @@ def read_usage(path: str | PathLike[str]) -> dict[str, tuple[str, ...]]:
             seen.add(words)
             for tool_id in use.relevant:
                 queries[tool_id].append(use.query)
-    return {tool_id: tuple(latest[:_MOST_QUERIES_A_TOOL]) for tool_id, latest in queries.items()}
+    return {tool_id: tuple(latest) for tool_id, latest in queries.items()}
 
 
 def add_use(file: Path, use: Use, replacing: Use | None = None) -> None:

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Mapping, Sequence
 
 from mcp_router.api import Catalog
-from mcp_router.core.overrides import with_examples
+from mcp_router.core.overrides import with_usage
 from mcp_router.router.directory import Directory
 from mcp_router.router.embedder import AnyEmbedFn, Embedder
 from mcp_router.router.usage import UsageLog
@@ -42,7 +42,7 @@ class Indexer:
     def _index(
         self, directory: Directory, learnt: _Examples, loop: asyncio.AbstractEventLoop
     ) -> Catalog:
-        tools = with_examples(directory.profiles, learnt)
+        tools = with_usage(directory.profiles, learnt)
         if self._embed_fn is None:
             return Catalog(tools, phrasebook=self._phrasebook)
         embed = Embedder(self._embed_fn, loop, self._vectors)

@@ -39,7 +39,7 @@ def logged(log):
     return [tuple(json.loads(line).values()) for line in log.read_text("utf-8").splitlines()]
 
 
-@pytest.mark.parametrize("query", ["I am falling asleep", "shred a letter"])
+@pytest.mark.parametrize("query", ["I am falling asleep", "shred a letter", "so sleepy, " * 9])
 async def test_a_miss_is_not_repeated_by_any_gateway(learning, query):
     router, other = learning(), learning()
     assert "office__brew" not in await search(router, query) + await search(other, query)
@@ -123,6 +123,6 @@ def test_the_oldest_lines_go_and_the_latest_word_on_a_query_counts(write):
     assert MAX_LOG_BYTES - 200 < file.stat().st_size <= MAX_LOG_BYTES
     assert len(logged(file)) < 9_000
     assert read_usage(file) == {
-        "a": tuple(f"q{n:099}" for n in range(8_998, 8_978, -1)),
+        "a": tuple(f"q{8_998 - n:099}" for n in range(len(logged(file)) - 2)),
         "b": (f"Q{8_999:099}",),
     }
