@@ -100,7 +100,10 @@ def projects_in(document: Any) -> list[str]:
 
 def has_content(file: str | Path) -> bool:
     """Some assistants leave an empty file where they have nothing to say."""
-    return isfile(file) and os.path.getsize(file) > len("\r\n")
+    try:
+        return isfile(file) and bool(Path(file).read_bytes().strip())
+    except OSError:  # the reader will say why
+        return True
 
 
 def _emptied(one: ServerList) -> ServerList:
