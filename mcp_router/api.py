@@ -188,9 +188,10 @@ def select_tools(
     >>> select_tools("yes, go ahead", tools, history=history).selected[0].id
     'send_email'
     """
-    members = dict(locals())  # so far, just the arguments
-    del members["tools"]
-    return selection_of(decide(parse(Call, members), tools))
+    given, defaults = locals(), select_tools.__kwdefaults__ or {}
+    # A default needs no checking, and checking them all would be a tenth of a call's time.
+    members = {name: given[name] for name in defaults if given[name] is not defaults[name]}
+    return selection_of(decide(parse(Call, {"query": query, **members}), tools))
 
 
 def explain(

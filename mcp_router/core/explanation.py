@@ -88,7 +88,7 @@ def _explained(
             Contribution(
                 word=each.word,
                 met=each.met,
-                relation=each.expansion.relation,
+                relation=each.relation,
                 in_example=each.in_example,
                 from_history=each.from_history,
                 points=each.points * ranking.lexical_share,

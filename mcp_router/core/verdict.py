@@ -1,6 +1,7 @@
 """One call: policy, then the ranking, then the budget. Its reasons are still values, not text."""
 
 from collections.abc import Iterable
+from operator import attrgetter
 from typing import NamedTuple
 
 from mcp_router.core.answer import AbstainReason, Cause, Decision, Fallback, Rejection
@@ -55,6 +56,9 @@ class Verdict:
         self.over_budget = best if best and best.tokens > call.budget_tokens else None
         """The best tool, if it alone costs more than the budget."""
         self.is_best_kept = best is not None and best.position not in self.dropped
+        relevant = [kept for kept in self.kept if kept.relevance >= call.min_relevance]
+        self.best = max(relevant, key=attrgetter("score"), default=None)
+        """The best of the tools that were kept for their relevance."""
 
     @property
     def decision(self) -> Decision:
@@ -69,12 +73,6 @@ class Verdict:
         if not self.call.failed_tool_id:
             return "no_candidate"
         return "fallback_disabled" if self.call.no_fallback else "no_fallback"
-
-    @property
-    def best(self) -> Kept | None:
-        """The best of the tools that were kept for their relevance."""
-        relevant = [kept for kept in self.kept if kept.relevance >= self.call.min_relevance]
-        return max(relevant, key=lambda kept: kept.score, default=None)
 
     def fallback(self) -> Fallback | None:
         """What a call with the best tool as its `failed_tool_id` would turn to."""
@@ -97,7 +95,7 @@ class Verdict:
         """The query's words, each with the word of this tool that gave it most."""
         pairs: dict[str, str] = {}
         for each in self.ranking.evidence(position):
-            if each.expansion.closeness >= _CLOSE_ENOUGH_TO_SHOW and len(pairs) < _MOST_MATCHED:
+            if each.closeness >= _CLOSE_ENOUGH_TO_SHOW and len(pairs) < _MOST_MATCHED:
                 met = each.met[:_LONGEST_WORD] + " (example)" * each.in_example
                 pairs.setdefault(each.word[:_LONGEST_WORD], met)
         if not pairs and position in self.ranking.named:  # a name made of stopwords

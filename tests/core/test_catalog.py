@@ -12,7 +12,7 @@ from support import OFFICE, causes, ids, tool
 
 
 def test_a_bad_profile_raises_both_errors():
-    with pytest.raises(InputError, match="^id: should be text that is not blank") as error:
+    with pytest.raises(InputError, match=r"^id: should be text that is not blank") as error:
         ToolProfile(id=" ")
     assert isinstance(error.value, ValidationError)
     assert error.value.errors()[0]["loc"] == ("id",)

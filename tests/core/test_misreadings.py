@@ -50,6 +50,11 @@ def test_a_kind_never_replaces_words_that_a_tool_has(query, description):
     assert first(query, tool("right", description)) == "right"
 
 
+def test_words_that_a_tool_has_apart_are_still_a_value():
+    scattered = tool("apply", "Apply a YAML manifest to a cluster, or a config.")
+    assert first("read config.yaml", scattered) == "files/read_file"
+
+
 def test_a_word_that_only_excluded_tools_have_is_unmatched():
     hotel = tool("book_hotel", "Create a hotel booking.", scope="b")
     answer = select_tools("create a hotel booking", [*OFFICE, hotel])

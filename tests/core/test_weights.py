@@ -58,7 +58,6 @@ CASES = {
     "further": case("folder", f"{FILLER} folder engine", f"{FILLER} folder directory"),
     # Rerank
     "name_covered": case("zorb", {"name": "zorb_quux_frob"}, {"name": "zorb_v2"}),
-    "opening_covered": case("zorb", f"{FILLER} zorb", f"zorb {FILLER}"),
     "context": case("Zorb. Frob.", "Zorb quux.", "Zorb frob.", others=[{"name": "frob"}]),
     "question_reads": case(
         "which zorbs", ZORBS | {"annotations": WRITES}, ZORBS | {"annotations": READS}
@@ -85,8 +84,9 @@ CASES = {
 }
 # These shape a part that is tested above, or the relevance, which the quality gate holds.
 SHAPING = """usual_message self_contained most_repeats saturation usual_description usual_parameters
-unseen_tools unlisted number fragment crowd candidate opening_words major_step minor_step later
-full_fit full_cover salience_power familiarity_power fit_power share_power semantic full_similarity"""
+unseen_tools unlisted number fragment crowd candidate major_step minor_step later
+full_fit full_cover
+familiarity_power fit_power share_power semantic full_similarity"""
 
 
 def first(call, tools, weights):

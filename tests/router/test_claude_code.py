@@ -3,10 +3,10 @@
 import json
 
 import pytest
-from claude import Claude, needs_claude
 
 from mcp_router.router import meta
 
+from claude import Claude, needs_claude
 from support import COMMAND
 
 pytestmark = needs_claude

@@ -37,18 +37,18 @@ class RelatedWords:
         line = self._lines.get(stem)
         return None if line is None else self._saliences[line] / 100
 
-    def neighbours(self, stem: str, among: Container[str]) -> dict[str, float]:
+    def neighbours(self, stem: str, among: Container[str]) -> list[tuple[str, float]]:
         """The stem's neighbours that are in `among`, with their nearness from 0 to 1."""
         line = self._lines.get(stem)
         if line is None:
-            return {}
+            return []
         start, end = self._starts[line] * NEIGHBOUR.size, self._starts[line + 1] * NEIGHBOUR.size
         stems = self._stems
-        return {
-            stems[other]: nearness / 255
+        return [
+            (stems[other], nearness / 255)
             for other, nearness in NEIGHBOUR.iter_unpack(self._neighbours[start:end])
             if stems[other] in among
-        }
+        ]
 
 
 @cache

@@ -36,10 +36,11 @@ from mcp_router.core.profile import ToolProfile
 from mcp_router.core.ranking.conversation import Query, in_conversation
 from mcp_router.core.ranking.decision import Ranked, fit_of, in_order
 from mcp_router.core.ranking.embeddings import Embeddings
+from mcp_router.core.ranking.expansion import Relation
 from mcp_router.core.ranking.features import Reranked, rerank
 from mcp_router.core.ranking.names import Names
 from mcp_router.core.ranking.query import Parser, Step
-from mcp_router.core.ranking.retrieval import Expansion, Retriever
+from mcp_router.core.ranking.retrieval import Retriever
 
 
 class Evidence(NamedTuple):
@@ -48,7 +49,8 @@ class Evidence(NamedTuple):
     word: str
     met: str
     """The tool's word, as the tool has it."""
-    expansion: Expansion
+    closeness: float
+    relation: Relation
     in_example: bool
     from_history: bool
     points: float
@@ -124,12 +126,15 @@ class Ranking:
         found = []
         for each in [step] if step else self._steps:
             for stem, term in each.terms.items():
-                if impact := retriever.lookups[stem].impacts.get(position):
+                if position in (lookup := retriever.lookups[stem]).impacts:
                     best = retriever.best_expansion(stem, position)
-                    own = document.written.get(best.stem)
-                    met = own or document.written_in_examples[best.stem]
-                    points = term.weight * impact
-                    found.append(Evidence(term.word, met, best, not own, not term.origin, points))
+                    own = document.written.get(best)
+                    met = own or document.written_in_examples[best]
+                    points = term.weight * lookup.impacts[position]
+                    source = not own, not term.origin
+                    found.append(
+                        Evidence(term.word, met, *lookup.expansions[best], *source, points)
+                    )
         return found
 
     def factors(self, ranked: Ranked) -> dict[str, float]:

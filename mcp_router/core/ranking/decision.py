@@ -44,7 +44,7 @@ def fit_of(best: float, steps: Sequence[Step], retriever: Retriever, similarity:
             familiar += weight * lookup.importance * closeness
     # Words that the catalog has nothing for are a sign that the task is foreign to it.
     familiarity = max(familiar / importance, min(1.0, similarity / weights.full_similarity))
-    strength = best / math.pow(salience / count, weights.salience_power) / weights.full_fit
+    strength = best / (salience / count) / weights.full_fit
     cover = best / importance / weights.full_cover
     return min(1.0, max(strength * math.pow(familiarity, weights.familiarity_power), cover))
 

@@ -1,6 +1,6 @@
 """The one table of what a query's word may stand for."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Container, Sequence
 from typing import Literal
 
 from mcp_router.core.language.related import related_words
@@ -8,34 +8,32 @@ from mcp_router.core.language.vocabulary import vocabulary
 from mcp_router.core.ranking.index import Index
 
 Relation = Literal["same", "related", "alike", "broader", "translation", "typo"]
+Expansion = tuple[float, Relation]
+"""How closely one stem stands for another, and why."""
 
 
-def expansions(stem: str, known: Container[str], index: Index) -> dict[str, tuple[float, Relation]]:
-    """The stems in `known` that this one may stand for: how closely, and by what relation."""
-    found: dict[str, tuple[float, Relation]] = {}
-    for other, closeness, relation in _relatives(stem, known, index):
-        if other in known and closeness > (found[other][0] if other in found else 0):
-            found[other] = closeness, relation
-    return found
-
-
-def _relatives(
-    stem: str, known: Container[str], index: Index
-) -> Iterator[tuple[str, float, Relation]]:
+def expansions(stem: str, known: Container[str], index: Index) -> dict[str, Expansion]:
+    """The stems in `known` that this one may stand for, each by its closest relation."""
     table, words, weights = related_words(), vocabulary(), index.weights
-    yield stem, 1.0, "same"
     opposites = words.opposite_verbs(stem)  # to an embedding model, "read" is near "write"
-    for other, nearness in table.neighbours(stem, known).items():
-        if other not in opposites:
-            yield other, weights.related * nearness, "related"
-    for other in words.alike.get(stem, ()):
-        yield other, weights.alike, "alike"
-    for other in words.broader.get(stem, ()):
-        yield other, weights.broader, "broader"
-    for english in words.translations.get(stem, ()):
-        yield english, weights.translation, "translation"
-        for other in words.alike.get(english, ()):
-            yield other, weights.translation * weights.alike, "translation"
-    if stem not in known and not table.is_english(stem):
-        for other in index.speller.corrections(stem):
-            yield other, weights.typo, "typo"
+    found: dict[str, Expansion] = {
+        other: (weights.related * nearness, "related")
+        for other, nearness in table.neighbours(stem, known)
+        if other not in opposites
+    }
+    translations = words.translations.get(stem, ())
+    like_translations = [like for word in translations for like in words.alike.get(word, ())]
+    is_word = stem in known or table.is_english(stem)
+    relations: list[tuple[Relation, float, Sequence[str]]] = [
+        ("same", 1.0, [stem]),
+        ("alike", weights.alike, words.alike.get(stem, ())),
+        ("broader", weights.broader, words.broader.get(stem, ())),
+        ("translation", weights.translation, translations),
+        ("translation", weights.translation * weights.alike, like_translations),
+        ("typo", weights.typo, () if is_word else index.speller.corrections(stem)),
+    ]
+    for relation, closeness, others in relations:
+        for other in others:
+            if other in known and (other not in found or closeness > found[other][0]):
+                found[other] = closeness, relation
+    return found

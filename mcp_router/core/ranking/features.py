@@ -18,19 +18,23 @@ class Candidates(NamedTuple):
     """Each tool's, for this step."""
     context: list[float]
     """Each tool's, summed over all that the query says before its next "then"."""
-    covered: dict[str, float]
-    """The catalog's stems that the step's terms expand to, and how strongly."""
     query: Query
     last_tool: ToolProfile | None
     tools: Sequence[ToolProfile]
     retriever: Retriever
 
 
-def _coverage(c: Candidates, shares_by_tool: Sequence[dict[str, float]]) -> list[float]:
-    covered, values = c.covered, []
+def _name_covered(c: Candidates) -> list[float]:
+    """How much of what the tool's name says the step says too."""
+    covered: dict[str, float] = {}
+    for stem, (weight, _, _) in c.step.terms.items():
+        for other, (closeness, _) in c.retriever.lookups[stem].expansions.items():
+            if other not in covered or weight * closeness > covered[other]:
+                covered[other] = weight * closeness
+    name_shares, values = c.retriever.index.name_shares, []
     for at in c.positions:
         value = 0.0
-        for stem, share in shares_by_tool[at].items():
+        for stem, share in name_shares[at].items():
             if stem in covered:
                 value += share * covered[stem]
         values.append(value)
@@ -38,6 +42,7 @@ def _coverage(c: Candidates, shares_by_tool: Sequence[dict[str, float]]) -> list
 
 
 def _context(c: Candidates) -> list[float]:
+    """The tool's BM25F in the other steps, as a multiple of that in this one."""
     if c.context is c.bm25:
         return []
     return [c.context[at] / c.bm25[at] - 1 for at in c.positions]
@@ -63,8 +68,7 @@ def _last_server(c: Candidates) -> list[float]:
 # A feature gives each candidate a value, or gives none where it does not apply. Its
 # weight is the field of `Weights` that has its name.
 FEATURES: dict[str, Callable[[Candidates], Sequence[float]]] = {
-    "name_covered": lambda c: _coverage(c, c.retriever.index.name_shares),
-    "opening_covered": lambda c: _coverage(c, c.retriever.index.opening_shares),
+    "name_covered": _name_covered,
     "context": _context,
     "question_reads": lambda c: _effect(c, "ask", reads=True),
     "order_reads": lambda c: _effect(c, "read", reads=True),
@@ -113,14 +117,7 @@ def rerank(
     weights = retriever.index.weights
     cut = weights.candidate * max(bm25)
     positions = [at for at in retriever.competing if bm25[at] >= cut]
-    covered: dict[str, float] = {}
-    for stem, term in step.terms.items():
-        for _, other, closeness, _ in retriever.lookups[stem].expansions:
-            if term.weight * closeness > covered.get(other, 0.0):
-                covered[other] = min(1.0, term.weight * closeness)
-    candidates = Candidates(
-        positions, step, bm25, context, covered, query, last_tool, tools, retriever
-    )
+    candidates = Candidates(positions, step, bm25, context, query, last_tool, tools, retriever)
     values = {
         name: found for name, feature in FEATURES.items() if any(found := feature(candidates))
     }

@@ -29,7 +29,6 @@ class Index:
         """Each stem's saturated frequency in each tool."""
         self.saliences = {stem: self.salience(stem) for stem in self.postings}
         self.name_shares = [self._shares(document.name) for document in documents]
-        self.opening_shares = [self._opening(document.description) for document in documents]
 
     def salience(self, stem: str) -> float:
         """How much a word says, whatever the catalog. A typical word's is 1."""
@@ -65,13 +64,8 @@ class Index:
                 frequencies[stem] += weight * (count if count < most else most)
         return frequencies
 
-    def _shares(self, stems: Sequence[str], whole: float = 1.0) -> dict[str, float]:
+    def _shares(self, stems: Sequence[str]) -> dict[str, float]:
         """Each stem's share of what the stems say together."""
         saliences = {stem: self.saliences[stem] for stem in stems}
         total = sum(saliences.values())
-        return {stem: whole * salience / total for stem, salience in saliences.items()}
-
-    def _opening(self, description: Sequence[str]) -> dict[str, float]:
-        # In prose, half of the words or more are new. A description of repeats earns less.
-        variety = min(1.0, 2 * len(set(description)) / (len(description) or 1))
-        return self._shares(description[: self.weights.opening_words], variety)
+        return {stem: salience / total for stem, salience in saliences.items()}

@@ -59,7 +59,7 @@ class Step(NamedTuple):
 
 
 class Parser:
-    """Reads the texts of one call. `one_tool_has` says whether a tool has all of some stems."""
+    """Reads the texts of one call. `one_tool_has` says whether a tool has some stems in a row."""
 
     def __init__(
         self, call: Call, weights: Weights, one_tool_has: Callable[[Sequence[str]], bool]
@@ -92,20 +92,23 @@ class Parser:
 
     def _terms(self, chunks: list[Chunk], has_payload: bool) -> dict[str, Term]:
         terms: dict[str, Term] = {}
-        fade = self._weights.fade
-        places = []
+        fade, ignored = self._weights.fade, self._ignored
+        weights = []
         for chunk in chunks:
             weight = self._weights.quoted if chunk.is_quoted and has_payload else 1.0
             readings = [(chunk.content, weight)]
             if chunk.kind:
                 readings = self._readings(chunk, chunk.kind, weight, has_payload)
-            places += [(each, chunk.bare, readings[0][1]) for each in chunk.stems]
+            weights.append(readings[0][1])
             for words, weight in readings:
                 for term, word in words:
                     faded = weight / (1 + fade * len(terms))
-                    if term not in self._ignored and (term not in terms or faded > terms[term][0]):
+                    if term not in ignored and (term not in terms or faded > terms[term].weight):
                         terms[term] = Term(faded, word, term)
         fading = 1 + fade * len(terms)
+        places = [
+            (each, c.bare, w) for c, w in zip(chunks, weights, strict=True) for each in c.stems
+        ]
         for said, meant, phrase, weight in self._meanings(places):
             origin = next((term for term in said if term in terms), None)
             for gram in filter(is_unspaced, terms.keys() & said):  # together they are one word
@@ -123,7 +126,11 @@ class Parser:
             joined = "".join(word for _, word in chunk.content)
             for words in (chunk.content, [(stem(joined), chunk.bare)]):
                 if self._one_tool_has([term for term, _ in words]):
-                    return [(words, weight), (as_kind, weights.literal)]
+                    # A file that a tool's text mentions is a file all the same.
+                    return [
+                        (words, weight),
+                        (as_kind, weight if kind == "file" else weights.literal),
+                    ]
         return [(chunk.content, weights.literal if has_payload else 1.0), (as_kind, weights.kind)]
 
     def _meanings(
@@ -143,8 +150,12 @@ class Parser:
 
 def _read_chunk(text: str) -> Chunk:
     table = vocabulary()
+    if text.isascii() and text.isalpha() and text.islower() and text not in _THEN:  # most are
+        term = stem(text)
+        content = [] if text in table.stopwords else [(term, text)]
+        return Chunk(text, text, [term], content, None, text in table.foreign, False, text in _AND)
     bare = text.lstrip(_OPENING_MARKS).rstrip(_CLOSING_MARKS)
-    kind = None if bare.isalpha() and bare.islower() else kind_of(bare)
+    kind = kind_of(bare)
     bare = bare.lower()
     is_then = bare in _THEN
     words = split_chunk(text)

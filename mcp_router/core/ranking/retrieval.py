@@ -1,30 +1,24 @@
 """Retrieve: BM25F over the tools that compete."""
 
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from mcp_router.common.memo import Memo
-from mcp_router.core.ranking.expansion import Relation, expansions
+from mcp_router.core.ranking.expansion import Expansion, expansions
 from mcp_router.core.ranking.index import Index, Postings
 from mcp_router.core.ranking.query import Step
 
 _CACHED_IMPACTS = 1_000_000  # about 64 MB
 
 
-class Expansion(NamedTuple):
-    strength: float
-    """Its closeness, times the geometric mean of the two stems' importances."""
-    stem: str
-    closeness: float
-    relation: Relation
-
-
 class Lookup(NamedTuple):
     """All that the catalog has for one stem of a query."""
 
     impacts: Postings
-    expansions: list[Expansion]
+    expansions: dict[str, Expansion]
+    strengths: dict[str, float]
+    """Each expansion's closeness, times the geometric mean of the two stems' importances."""
     closest: float
     """The closeness of its closest expansion, or 0."""
     salience: float
@@ -56,17 +50,22 @@ class Retriever:
                 scores[position] += weight * impact
         return scores
 
-    def best_expansion(self, stem: str, position: int) -> Expansion:
+    def best_expansion(self, stem: str, position: int) -> str:
         """The expansion that gave a tool most of the stem's impact on it."""
-        postings = self._postings
-        return max(
-            [each for each in self.lookups[stem].expansions if position in postings[each.stem]],
-            key=lambda each: each.strength * postings[each.stem][position],
-        )
+        best, most = "", 0.0
+        for other, strength in self.lookups[stem].strengths.items():
+            if strength > most and position in (postings := self._postings[other]):
+                most, best = max((most, best), (strength * postings[position], other))
+        return best
 
-    def one_tool_has(self, stems: Iterable[str]) -> bool:
+    def one_tool_has(self, stems: Sequence[str]) -> bool:
+        """Whether the stems stand in a row in some field of a competing tool."""
         first, *rest = [self._postings.get(stem, {}) for stem in stems]
-        return bool(set(first).intersection(*rest))
+        documents = (self.index.documents[at] for at in set(first).intersection(*rest))
+        fields = (
+            field for d in documents for field in (d.name, d.tags, d.description, d.parameters)
+        )
+        return any(f" {' '.join(stems)} " in f" {' '.join(field)} " for field in fields)
 
     def _idf(self, tools: int) -> float:
         return math.log(1 + self._size / (tools + 0.5))
@@ -77,30 +76,29 @@ class Retriever:
         return salience * math.pow(idf, self.index.weights.idf_power)
 
     def _look_up(self, stem: str) -> Lookup:
-        weights, importances = self.index.weights, self._importances
-        importance, further = importances[stem], weights.further
-        found = []
-        best: Postings = {}
-        rest: Postings = {}
-        for other, (closeness, relation) in expansions(stem, self._postings, self.index).items():
-            strength = closeness * math.sqrt(importance * importances[other])
-            postings = self._postings[other]
+        weights, importances, postings = self.index.weights, self._importances, self._postings
+        importance = importances[stem]
+        found, strengths = {}, {}
+        for other, expansion in expansions(stem, postings, self.index).items():
+            strength = expansion[0] * math.sqrt(importance * importances[other])
             # A faint likeness to a word of hundreds of tools is much work, and tells none apart.
-            if other != stem and len(postings) > strength * weights.crowd:
-                continue
-            found.append(Expansion(strength, other, closeness, relation))
-            for position, frequency in postings.items():
+            if other == stem or len(postings[other]) <= strength * weights.crowd:
+                found[other], strengths[other] = expansion, strength
+        best: Postings = {}
+        further: Postings = {}
+        for other, strength in strengths.items():
+            for position, frequency in postings[other].items():
+                gain = strength * frequency
                 if position not in best:
-                    best[position] = strength * frequency
+                    best[position] = gain
                     continue
-                lesser = strength * frequency
-                if lesser > best[position]:
-                    best[position], lesser = lesser, best[position]
-                rest[position] = rest.get(position, 0.0) + lesser
-        for position, lesser in rest.items():
-            best[position] += further * lesser
-        closest = max([each.closeness for each in found], default=0.0)
-        return Lookup(best, found, closest, self.index.salience(stem), importance)
+                if gain > best[position]:
+                    best[position], gain = gain, best[position]
+                further[position] = further.get(position, 0.0) + gain
+        for position, gains in further.items():
+            best[position] += weights.further * gains
+        closest = max(found.values())[0] if found else 0.0
+        return Lookup(best, found, strengths, closest, self.index.salience(stem), importance)
 
 
 def _without(postings: Postings, excluded: Collection[int]) -> Postings:

@@ -8,14 +8,14 @@ class Weights:
     """The constants of the formula that stands at the top of this package."""
 
     # Parse: a term's weight, where a plain word's is 1.
-    literal: float = 0.2  # a word inside a URL, a path or an id
-    quoted: float = 0.27
-    kind: float = 1.1  # the word that a value stands for
-    phrase: float = 0.65  # the words that an abbreviation or a phrase stands for
-    fade: float = 0.044  # lost for each term before it in its step
+    literal: float = 0.22  # a word inside a URL, a path or an id
+    quoted: float = 0.39
+    kind: float = 1.17  # the word that a value stands for
+    phrase: float = 0.6  # the words that an abbreviation or a phrase stands for
+    fade: float = 0.03  # lost for each term before it in its step
     # A borrowed term's weight, for a query that says nothing of its own.
     earlier: float = 0.3  # one of the last two messages, or of the last tool's name
-    earlier_in_order: float = 0.5  # the same, if the query gives an order
+    earlier_in_order: float = 0.7  # the same, if the query gives an order
     proposal: float = 1.0  # more for the assistant's last offer, if the user agrees to it
     repeated: float = 0.4  # more for the last request and tool, if the user asks for them again
     small_talk: float = 0.3  # a word such as "again" or "now" in the query itself
@@ -23,55 +23,52 @@ class Weights:
     self_contained: float = 3.0  # the salience at which a query borrows half as much
 
     # Retrieve: BM25F, where a word in the description counts 1.
-    name: float = 2.0  # tags and title too
-    server: float = 2.8
-    parameters: float = 0.75
+    name: float = 1.4  # tags and title too
+    server: float = 2.55
+    parameters: float = 0.64
     examples: float = 1.35
     most_repeats: int = 3  # in one field
-    saturation: float = 1.3  # k1
+    saturation: float = 1.47  # k1
     length_norm: float = 0.4  # b
     usual_description: float = 18  # in words; fixed, so that no other tool sways a tool's score
-    usual_parameters: float = 29
+    usual_parameters: float = 27
     idf_power: float = 0.8
-    unseen_tools: float = 14  # idf counts them in, so that it works for a catalog of two
-    unlisted: float = 1.35  # the salience of a word that the table lacks
+    unseen_tools: float = 13  # idf counts them in, so that it works for a catalog of two
+    unlisted: float = 1.4  # the salience of a word that the table lacks
     number: float = 0.2  # of a number or a version
     fragment: float = 0.4  # of one CJK character, or a group that neither table nor catalog has
     # The closeness of an expansion, where the word's own is 1.
     related: float = 0.87  # times its nearness in the table
-    alike: float = 0.55
+    alike: float = 0.47
     broader: float = 0.45
     translation: float = 0.9
     typo: float = 0.7
-    further: float = 0.15  # what a word's other expansions in a tool add to its best one
+    further: float = 0.14  # what a word's other expansions in a tool add to its best one
     crowd: float = 300  # an expansion is dropped if more tools have it than this × its strength
 
     # Rerank: a feature whose value is v multiplies a candidate's score by 1 + weight × v.
-    candidate: float = 0.45  # the share of the step's best BM25F that makes a candidate
-    name_covered: float = 0.23
-    opening_covered: float = 0.56
-    opening_words: int = 10
-    context: float = 0.44
-    question_reads: float = 0.3
-    order_reads: float = 0.085
+    candidate: float = 0.5  # the share of the step's best BM25F that makes a candidate
+    name_covered: float = 0.35
+    context: float = 0.33
+    question_reads: float = 0.21
+    order_reads: float = 0.095
     order_writes: float = 0.12
-    no_examples: float = 0.3
+    no_examples: float = 0.33
     deprecated: float = -0.3
     cost: float = -0.02
     last_tool: float = 0.5
-    last_server: float = 0.5
+    last_server: float = 0.8
 
     # Decide.
     major_step: float = 0.75  # from this share of the best, "then" is answered in the order asked
     minor_step: float = 0.3  # under this share, a step has no claim to a tool of its own
     later: float = 0.97  # for each "then" before a step, and for a tool that leads none
     named: float = 0.9  # the part of the score that goes to being called by name
-    full_fit: float = 2.57  # the match of a full fit, for a query of typical words
-    full_cover: float = 0.93  # or this share of the importance of all its words
-    salience_power: float = 1.05
-    familiarity_power: float = 0.25
+    full_fit: float = 2.29  # the match of a full fit, for a query of typical words
+    full_cover: float = 0.72  # or this share of the importance of all its words
+    familiarity_power: float = 0.23
     fit_power: float = 2.0
-    share_power: float = 2.45
+    share_power: float = 2.5
 
     # Embeddings.
     semantic: float = 0.35  # their share of the blend
