@@ -6,6 +6,12 @@ import os
 import sys
 from pathlib import Path
 
+from mcp_router.core.call import Call
+from mcp_router.core.profile import profiles
+from mcp_router.core.ranking.weights import Weights
+from mcp_router.core.selector import Selector
+from mcp_router.core.verdict import Verdict
+
 SHARED = Path(os.environ.get("MCP_ROUTER_SHARED", Path(__file__).resolve().parents[2] / "shared"))
 if not (SHARED / "judge.py").exists():
     sys.exit(f"The labelled sets are not at {SHARED}. Set MCP_ROUTER_SHARED to their folder.")
@@ -15,12 +21,40 @@ judge = importlib.util.module_from_spec(_spec)
 _spec.loader.exec_module(judge)
 
 FLOORS: dict[str, dict[str, float]] = json.loads((SHARED / "floors.json").read_text("utf-8"))
-# The other set gives each query a catalog of its own, of a few tools.
-RANKED = [name for name in FLOORS if "top1" in FLOORS[name]]
+KNOWN = ["real_mcp", "apps"]
+UNKNOWN = ["strangers"]
+PUBLIC = ["mcpproxy", "metatool", "metatool_multi", "bfcl_live", "seal_tools"]
+STRIDES = {
+    "seal_tools": 10,
+    "metatool": 3,
+    "metatool+examples": 3,
+    "bfcl_abstain": 3,
+    "bfcl_live": 2,
+}
 
 
 def load(name: str) -> tuple[list[dict], list[dict]]:
     return judge.load(SHARED / "data" / "sets" / name)
+
+
+def score(tools: list[dict], cases: list[dict], weights=None, **options) -> dict[str, float]:
+    """The judge's figures for our selector, under any weights."""
+
+    def system(tools: list[dict]):
+        selector = Selector(profiles(tools), weights=weights or Weights(), **options)
+
+        def select(query: str, **members) -> list[str]:
+            return [kept.tool.id for kept in Verdict(Call(query=query, **members), selector).kept]
+
+        return select
+
+    return judge.score(system, tools, cases)
+
+
+def sample(name: str) -> tuple[list[dict], list[dict]]:
+    """A set with fewer queries, if it has so many that it would take most of a run's time."""
+    tools, cases = load(name)
+    return tools, cases[:: STRIDES.get(name, 1)]
 
 
 def table(header: list[str], rows: list[list[object]]) -> str:

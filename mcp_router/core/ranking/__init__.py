@@ -37,7 +37,7 @@ from mcp_router.core.ranking.conversation import Query, in_conversation
 from mcp_router.core.ranking.decision import Ranked, fit_of, in_order
 from mcp_router.core.ranking.embeddings import Embeddings
 from mcp_router.core.ranking.expansion import Relation
-from mcp_router.core.ranking.features import Reranked, rerank
+from mcp_router.core.ranking.features import Reranked, Situation, rerank
 from mcp_router.core.ranking.names import Names
 from mcp_router.core.ranking.query import Parser, Step
 from mcp_router.core.ranking.retrieval import Retriever
@@ -68,41 +68,19 @@ class Ranking:
         names: Names,
         embeddings: Embeddings | None,
     ) -> None:
-        self._tools, self._retriever = tools, retriever
-        self._weights = weights = retriever.index.weights
+        self._tools, self._last_tool, self._retriever = tools, last_tool, retriever
+        self._weights = retriever.index.weights
         self.embedding_fault = ""
         """The type of the error that the `embed_fn` raised, if it did."""
 
-        parser = Parser(call, weights, retriever.one_tool_has)
-        steps = parser.steps(call.query)
-        called = names.called(call.query, [chunk for step in steps for chunk in step.chunks])
-        self.named = {at: word for at, word in called.items() if at not in retriever.excluded}
-        if not weights.named:
-            self.named.clear()
-        query = Query(steps)
-        if last_tool or any(call.history):
-            name, salience = last_tool.name if last_tool else "", retriever.index.salience
-            query = in_conversation(steps, call.history, name, parser, salience, weights)
-        self._steps = [step for step in query.steps if step.terms]
-
+        self._query, self.named = self._parse(call, names)
+        self._steps = [step for step in self._query.steps if step.terms]
         scores = [retriever.retrieve(step) for step in self._steps]
         similarities = self._similarities(embeddings)
-        self.lexical_share = 1 - weights.semantic if similarities else 1.0
+        self.lexical_share = 1 - self._weights.semantic if similarities else 1.0
         if similarities:
             scores = list(map(self._blend, scores, similarities))
-
-        self._reranked: list[Reranked] = []
-        self._context: list[float] = []
-        for _, group in groupby(zip(self._steps, scores, strict=True), lambda pair: pair[0].stage):
-            stage = list(group)
-            for _, own in stage:
-                self._context = list(map(add, self._context, own)) if self._context else own
-            self._reranked += [
-                rerank(step, own, self._context, query, last_tool, tools, retriever)
-                for step, own in stage
-                if any(own)
-            ]
-
+        self._reranked, self._total = self._rerank(scores)
         best = max([step.top for step in self._reranked], default=0.0)
         similarity = max(map(max, similarities), default=0.0)
         self._fit = best and fit_of(best, self._steps, retriever, similarity)
@@ -114,7 +92,7 @@ class Ranking:
 
     def nearest_first(self) -> list[int]:
         """Every competing tool, roughly best first. It takes a fraction of the time of `above`."""
-        nearness = self._context.copy() or [0.0] * len(self._tools)
+        nearness = self._total.copy() or [0.0] * len(self._tools)
         for step in self._reranked:
             for at, match in step.matches.items():
                 nearness[at] = max(nearness[at], match)
@@ -158,6 +136,31 @@ class Ranking:
                 is_close = self._retriever.lookups[stem].closest >= self._weights.broader
                 is_met[term.word] = is_met.get(term.word) or is_close or not term.origin
         return [word for word, met in is_met.items() if not met]
+
+    def _parse(self, call: Call, names: Names) -> tuple[Query, dict[int, str]]:
+        """The query, and the competing tools that it calls by name."""
+        retriever, last_tool = self._retriever, self._last_tool
+        parser = Parser(call, self._weights, retriever.one_tool_has)
+        steps = parser.steps(call.query)
+        chunks = [chunk for step in steps for chunk in step.chunks]
+        called = names.called(call.query, chunks) if self._weights.named else {}
+        named = {at: word for at, word in called.items() if at not in retriever.excluded}
+        if not last_tool and not any(call.history):
+            return Query(steps), named
+        name = last_tool.name if last_tool else ""
+        return in_conversation(steps, call.history, name, parser, retriever.index), named
+
+    def _rerank(self, scores: list[list[float]]) -> tuple[list[Reranked], list[float]]:
+        """Each step's result, and each tool's BM25F over all steps."""
+        reranked = []
+        context: list[float] = []
+        for _, group in groupby(zip(self._steps, scores, strict=True), lambda pair: pair[0].stage):
+            stage = [(step, own) for step, own in group if any(own)]
+            for _, own in stage:
+                context = list(map(add, context, own)) if context else own
+            around = context, self._query, self._last_tool, self._tools, self._retriever
+            reranked += [rerank(Situation(step, own, *around)) for step, own in stage]
+        return reranked, context
 
     def _similarities(self, embeddings: Embeddings | None) -> list[list[float]]:
         if embeddings is None or not self._steps:

@@ -1,13 +1,13 @@
 """Parse, in a conversation: the less a query says, the more it borrows from what came before."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from mcp_router.core.history import Exchange
 from mcp_router.core.language.vocabulary import vocabulary
+from mcp_router.core.ranking.index import Index
 from mcp_router.core.ranking.query import Parser, Step, Term
-from mcp_router.core.ranking.weights import Weights
 
 
 class Query(NamedTuple):
@@ -23,13 +23,12 @@ def in_conversation(
     last: Exchange,
     last_tool_name: str,
     parser: Parser,
-    salience: Callable[[str], float],
-    weights: Weights,
+    index: Index,
 ) -> Query:
     """The query without its small talk, and with the terms that it borrows in its first step."""
-    words = vocabulary()
+    words, weights = vocabulary(), index.weights
     said = [chunk.bare for step in steps for chunk in step.chunks]
-    own = [step._replace(terms=terms) for step in steps if (terms := _own_terms([step]))]
+    own = [_softened(step, weights.small_talk) for step in steps if _own_terms([step])]
     insists = not words.insistence.isdisjoint(said)
     if not words.closing.isdisjoint(said) and not insists and not any(s.intent for s in own):
         return Query(own)
@@ -37,11 +36,11 @@ def in_conversation(
     agrees = not words.assent.isdisjoint(said[:3]) or (not own and (insists or "?" in last.reply))
     if not said or not (own or repeats or agrees):
         return Query([])
-    says = sum(term.weight * salience(stem) for step in own for stem, term in step.terms.items())
+    says = sum(t.weight * index.salience(stem) for stem, t in _own_terms(own).items())
     reliance = 1 / math.hypot(1, says / weights.self_contained)
 
     reply = parser.steps(last.reply)
-    proposal = _last_sentence(reply) if agrees and not repeats else []
+    proposal = _offer(reply) if agrees and not repeats else []
     again = weights.repeated * reliance if repeats else 0.0
     # A remark or a question may be about the conversation itself, and need no tool.
     is_order = repeats or any(step.intent in ("read", "write") for step in own)
@@ -59,7 +58,6 @@ def in_conversation(
         for stem, term in terms.items():
             if share * term.weight > (borrowed[stem].weight if stem in borrowed else 0.0):
                 borrowed[stem] = Term(share * term.weight, term.word, "")
-    own = [step._replace(terms=_softened(step, weights)) for step in steps if _own_terms([step])]
     first = own[0] if own else steps[0]._replace(terms={})
     intent = first.intent or next((step.intent for step in proposal if step.intent != "ask"), "")
     first = first._replace(terms=borrowed | first.terms, intent=intent)
@@ -68,26 +66,23 @@ def in_conversation(
 
 def _own_terms(steps: Iterable[Step]) -> dict[str, Term]:
     small_talk = vocabulary().small_talk
-    return {
-        k: term for step in steps for k, term in step.terms.items() if term.word not in small_talk
-    }
+    terms = (each for step in steps for each in step.terms.items())
+    return {stem: term for stem, term in terms if term.word not in small_talk}
 
 
-def _softened(step: Step, weights: Weights) -> dict[str, Term]:
+def _softened(step: Step, weight: float) -> Step:
     """Small talk may be meant, as in "the next song" and "mark it done", but seldom is."""
-    return {
-        stem: term._replace(weight=term.weight * weights.small_talk)
-        for stem, term in step.terms.items()
-    } | _own_terms([step])
+    faint = {stem: t._replace(weight=t.weight * weight) for stem, t in step.terms.items()}
+    return step._replace(terms=faint | _own_terms([step]))
 
 
-def _last_sentence(reply: list[Step]) -> list[Step]:
+def _offer(reply: list[Step]) -> list[Step]:
     """Where an assistant offers the next move: its last question, or else its last sentence."""
-    ends = [
-        at + 1
-        for at, step in enumerate(reply)
-        if step.chunks and step.chunks[-1].text[-1] in ".?!;"
-    ]
-    questions = [end for end in ends if reply[end - 1].chunks[-1].text[-1] == "?"]
-    end = max(questions, default=len(reply))
-    return reply[max([each for each in ends if each < end], default=0) : end]
+    sentences: list[list[Step]] = [[]]
+    for step in reply:
+        sentences[-1].append(step)
+        if step.chunks and step.chunks[-1].text[-1] in ".?!;":
+            sentences.append([])
+    sentences = [each for each in sentences if each and each[-1].chunks]
+    questions = [each for each in sentences if each[-1].chunks[-1].text[-1] == "?"]
+    return (questions or sentences or [[]])[-1]

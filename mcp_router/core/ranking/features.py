@@ -9,10 +9,9 @@ from mcp_router.core.ranking.query import Step
 from mcp_router.core.ranking.retrieval import Retriever
 
 
-class Candidates(NamedTuple):
-    """The tools that lead one step, and all that a feature may look at."""
+class Situation(NamedTuple):
+    """All that a feature may look at."""
 
-    positions: list[int]
     step: Step
     bm25: list[float]
     """Each tool's, for this step."""
@@ -24,60 +23,81 @@ class Candidates(NamedTuple):
     retriever: Retriever
 
 
-def _name_covered(c: Candidates) -> list[float]:
+def name_covered(s: Situation, candidates: list[int]) -> list[float]:
     """How much of what the tool's name says the step says too."""
     covered: dict[str, float] = {}
-    for stem, (weight, _, _) in c.step.terms.items():
-        for other, (closeness, _) in c.retriever.lookups[stem].expansions.items():
+    for stem, (weight, _, _) in s.step.terms.items():
+        for other, (closeness, _) in s.retriever.lookups[stem].expansions.items():
             if other not in covered or weight * closeness > covered[other]:
                 covered[other] = weight * closeness
-    name_shares, values = c.retriever.index.name_shares, []
-    for at in c.positions:
+    values = []
+    for at in candidates:
         value = 0.0
-        for stem, share in name_shares[at].items():
+        for stem, share in s.retriever.index.name_shares[at].items():
             if stem in covered:
                 value += share * covered[stem]
         values.append(value)
     return values
 
 
-def _context(c: Candidates) -> list[float]:
+def context(s: Situation, candidates: list[int]) -> list[float]:
     """The tool's BM25F in the other steps, as a multiple of that in this one."""
-    if c.context is c.bm25:
+    return [] if s.context is s.bm25 else [s.context[at] / s.bm25[at] - 1 for at in candidates]
+
+
+def _effect(intent: str, *, reads: bool) -> "Feature":
+    """Whether the step has this intent, and the tool reads or writes to match."""
+
+    def feature(s: Situation, candidates: list[int]) -> list[float]:
+        documents = s.retriever.index.documents
+        return (
+            [documents[at].reads == reads for at in candidates] if s.step.intent == intent else []
+        )
+
+    return feature
+
+
+def no_examples(s: Situation, candidates: list[int]) -> list[float]:
+    """A tool without examples has fewer words to be met by, so each counts more."""
+    return [not s.tools[at].examples for at in candidates]
+
+
+def deprecated(s: Situation, candidates: list[int]) -> list[float]:
+    documents = s.retriever.index.documents
+    return [documents[at].deprecated for at in candidates]
+
+
+def cost(s: Situation, candidates: list[int]) -> list[float]:
+    return [1 - 100 / (100 + s.tools[at].tokens) for at in candidates]
+
+
+def last_tool(s: Situation, candidates: list[int]) -> list[float]:
+    if not s.query.repeats:
         return []
-    return [c.context[at] / c.bm25[at] - 1 for at in c.positions]
+    return [s.query.reliance * (s.tools[at] is s.last_tool) for at in candidates]
 
 
-def _effect(c: Candidates, intent: str, *, reads: bool) -> list[float]:
-    documents = c.retriever.index.documents
-    return [documents[at].reads == reads for at in c.positions] if c.step.intent == intent else []
-
-
-def _last_tool(c: Candidates) -> list[float]:
-    if not c.query.repeats:
+def last_server(s: Situation, candidates: list[int]) -> list[float]:
+    if not (server := s.last_tool and s.last_tool.server):
         return []
-    return [c.query.reliance * (c.tools[at] is c.last_tool) for at in c.positions]
+    return [s.query.reliance * (s.tools[at].server == server) for at in candidates]
 
 
-def _last_server(c: Candidates) -> list[float]:
-    if not (server := c.last_tool and c.last_tool.server):
-        return []
-    return [c.query.reliance * (c.tools[at].server == server) for at in c.positions]
+Feature = Callable[[Situation, list[int]], list[float]]
+"""It gives each candidate a value, or gives none where it does not apply."""
 
-
-# A feature gives each candidate a value, or gives none where it does not apply. Its
-# weight is the field of `Weights` that has its name.
-FEATURES: dict[str, Callable[[Candidates], Sequence[float]]] = {
-    "name_covered": _name_covered,
-    "context": _context,
-    "question_reads": lambda c: _effect(c, "ask", reads=True),
-    "order_reads": lambda c: _effect(c, "read", reads=True),
-    "order_writes": lambda c: _effect(c, "write", reads=False),
-    "no_examples": lambda c: [not c.tools[at].examples for at in c.positions],
-    "deprecated": lambda c: [c.retriever.index.documents[at].deprecated for at in c.positions],
-    "cost": lambda c: [1 - 100 / (100 + c.tools[at].tokens) for at in c.positions],
-    "last_tool": _last_tool,
-    "last_server": _last_server,
+# A feature's weight is the field of `Weights` that has its name.
+FEATURES: dict[str, Feature] = {
+    "name_covered": name_covered,
+    "context": context,
+    "question_reads": _effect("ask", reads=True),
+    "order_reads": _effect("read", reads=True),
+    "order_writes": _effect("write", reads=False),
+    "no_examples": no_examples,
+    "deprecated": deprecated,
+    "cost": cost,
+    "last_tool": last_tool,
+    "last_server": last_server,
 }
 
 
@@ -86,45 +106,35 @@ class Reranked(NamedTuple):
 
     step: Step
     bm25: list[float]
+    cut: float
+    """The least BM25F of a candidate."""
     matches: dict[int, float]
     """Each candidate's BM25F, times its features' factors."""
-    values: dict[str, Sequence[float]]
+    values: dict[str, list[float]]
     """Each feature's values, in the order of `matches`."""
     leader: int
     top: float
     """The leader's match."""
-    cut: float
-    """The least BM25F of a candidate."""
 
     def reaching(self, least: float) -> list[int]:
         """The tools whose match is at least this. A match is just BM25F for all but candidates."""
         found = [at for at, match in self.matches.items() if match >= least]
         if least < self.cut:
-            found += [at for at, bm25 in enumerate(self.bm25) if least <= bm25 < self.cut and bm25]
+            found += [at for at, bm25 in enumerate(self.bm25) if bm25 and least <= bm25 < self.cut]
         return found
 
 
-def rerank(
-    step: Step,
-    bm25: list[float],
-    context: list[float],
-    query: Query,
-    last_tool: ToolProfile | None,
-    tools: Sequence[ToolProfile],
-    retriever: Retriever,
-) -> Reranked:
+def rerank(s: Situation) -> Reranked:
     """Candidates are chosen by score and not by count, so no tool is lost among its likes."""
-    weights = retriever.index.weights
+    weights, bm25 = s.retriever.index.weights, s.bm25
     cut = weights.candidate * max(bm25)
-    positions = [at for at in retriever.competing if bm25[at] >= cut]
-    candidates = Candidates(positions, step, bm25, context, query, last_tool, tools, retriever)
-    values = {
-        name: found for name, feature in FEATURES.items() if any(found := feature(candidates))
-    }
-    products = [bm25[at] for at in positions]
-    for name, found in values.items():
-        weight = getattr(weights, name)
-        products = [p * (1 + weight * value) for p, value in zip(products, found, strict=True)]
+    candidates = [at for at in s.retriever.competing if bm25[at] >= cut]
+    products = [bm25[at] for at in candidates]
+    values = {}
+    for name, feature in FEATURES.items():
+        if any(found := feature(s, candidates)):
+            values[name], weight = found, getattr(weights, name)
+            products = [p * (1 + weight * value) for p, value in zip(products, found, strict=True)]
     top = max(products)
-    matches = dict(zip(positions, products, strict=True))
-    return Reranked(step, bm25, matches, values, positions[products.index(top)], top, cut)
+    matches = dict(zip(candidates, products, strict=True))
+    return Reranked(s.step, bm25, cut, matches, values, candidates[products.index(top)], top)

@@ -4,10 +4,10 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
+from mcp_router.core.language.sentences import Chunk
 from mcp_router.core.language.vocabulary import vocabulary
 from mcp_router.core.language.words import fold
 from mcp_router.core.profile import ToolProfile, UsedProfile
-from mcp_router.core.ranking.query import Chunk
 
 _IDENTIFIER = re.compile(r"\w(?:[\w./:-]*\w)?")
 _COMPOUND = re.compile(r"[_./:-]|[a-z0-9][A-Z]")
