@@ -22,6 +22,8 @@ assert PACKAGE.is_relative_to(sys.prefix), PACKAGE
 for name in (
     "cell.toml",
     "py.typed",
+    "plugin/skills/mcp-router/SKILL.md",
+    "core/phrasebook/servers/git.txt",
     "core/language/data/related.bin",
     "core/language/data/vocabulary.toml",
 ):

@@ -1,5 +1,6 @@
 """Quality and time beside the peers, in one run. It redraws docs/quality.svg."""
 
+import sys
 import time
 from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
@@ -13,19 +14,22 @@ from mcp_router import Catalog, select_tools
 
 import minilm
 import peers
-from sets import FLOORS, RANKED, judge, load, table
+from sets import KNOWN, PUBLIC, UNKNOWN, judge, load, table
 
 CHART = Path(__file__).resolve().parents[1] / "docs" / "quality.svg"
 OURS, BLEND = "MCP Router", "with MiniLM"
 TIMED = ("real_mcp", "seal_tools")
-RUNS = 3
+RUNS = 5
+RANKED = [*KNOWN, *UNKNOWN, "conversations", *PUBLIC]
+GROUPS = {"known servers": KNOWN, "public sets": PUBLIC}
+WITH_REJECTIONS = "the same, with `rejected`"
 
 
-def ours(tools: list[dict], embed_fn=None):
+def ours(tools: list[dict], embed_fn=None, omit_rejected=True):
     catalog = Catalog(tools, embed_fn=embed_fn)
 
     def select(query: str, **settings: float) -> list[str]:
-        answer = select_tools(query, catalog, omit_rejected=True, **settings)
+        answer = select_tools(query, catalog, omit_rejected=omit_rejected, **settings)
         return [choice.id for choice in answer.selected]
 
     return select
@@ -36,8 +40,8 @@ def timed(system: str, name: str) -> tuple[float, float]:
     tools, cases = load(name)
 
     def build(tools: list[dict]):
-        if system == OURS:
-            return ours(tools)
+        if system not in peers.LEXICAL:
+            return ours(tools, omit_rejected=system == OURS)
         search = peers.LEXICAL[system](tools)
         return lambda query: search(query, 8)
 
@@ -46,7 +50,7 @@ def timed(system: str, name: str) -> tuple[float, float]:
     select = build(tools)
     select("warm")  # Ratel indexes at its first search
     times = [time.perf_counter() - start]
-    for case in cases:
+    for case in cases[:300]:
         start = time.perf_counter()
         select(case["query"])
         times.append(time.perf_counter() - start)
@@ -54,7 +58,7 @@ def timed(system: str, name: str) -> tuple[float, float]:
 
 
 def speed() -> None:
-    systems = (OURS, *peers.LEXICAL)
+    systems = (OURS, WITH_REJECTIONS, *peers.LEXICAL)
     runs = defaultdict(list)
     # A process for each run, so that no cache outlives it; in turns, as a machine's speed drifts.
     with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
@@ -77,28 +81,25 @@ def quality() -> None:
         BLEND: lambda tools: ours(tools, minilm.embed),
     }
     scores = {
-        system: {name: judge.score(build, *load(name)) for name in FLOORS}
+        system: {name: judge.score(build, *load(name)) for name in [*RANKED, "bfcl_abstain"]}
         for system, build in systems.items()
     }
-    figures = ("top1", "recall5", "served")
-    for by_set in scores.values():
-        by_set["mean"] = {f: fmean(by_set[name][f] for name in RANKED) for f in figures}
-
-    def row(name: str, figures: tuple[str, ...]) -> list[str]:
-        return [name, *(" / ".join(f"{s[name][f]:.1f}" for f in figures) for s in scores.values())]
-
-    unfit = [name for name in FLOORS if "abstains" in FLOORS[name]]
-    for title, names, shown in (
-        ("top1 / recall5 / served", [*RANKED, "mean"], figures),
-        ("abstains / served / tokens", unfit, ("abstains", "served", "tokens")),
-    ):
-        print(table([title, *systems], [row(name, shown) for name in names]), end="\n\n")
+    for figure in judge.FIGURES:
+        rows = [
+            [name, *(each[name][figure] for each in scores.values())]
+            for name in scores[OURS]
+            if figure in scores[OURS][name]
+        ]
+        for group, names in GROUPS.items() if figure in ("top1", "recall5") else ():
+            means = [fmean(each[name][figure] for name in names) for each in scores.values()]
+            rows.append([f"mean, {group}", *(f"{mean:.1f}" for mean in means)])
+        print(table([figure, *systems], rows), end="\n\n", flush=True)
     draw({system: by_set for system, by_set in scores.items() if system != BLEND})
 
 
 def draw(scores: dict[str, dict[str, dict[str, float]]]) -> None:
     plt.rcParams |= {"svg.fonttype": "none", "svg.hashsalt": "", "font.size": 9}
-    figure, panels = plt.subplots(1, 2, figsize=(9, 3.2), sharey=True, layout="constrained")
+    figure, panels = plt.subplots(1, 2, figsize=(9, 3.8), sharey=True, layout="constrained")
     titles = {"top1": "A needed tool is first (%)", "recall5": "Needed tools in the first five (%)"}
     styles = zip("oDs^v", ("#0b57d0", "#d9730d", "#777777", "#aaaaaa", "#1e8e3e"), strict=True)
     for (system, by_set), (marker, colour) in zip(scores.items(), styles, strict=True):
@@ -107,7 +108,7 @@ def draw(scores: dict[str, dict[str, dict[str, float]]]) -> None:
             size = 90 if system == OURS else 28
             panel.scatter(values, RANKED, size, colour, marker=marker, label=system, zorder=2)
     for panel, title in zip(panels, titles.values(), strict=True):
-        panel.set(title=title, xlim=(15, 101))
+        panel.set(title=title, xlim=(10, 101))
         panel.grid(axis="y", color="#e5e5e5")
         panel.spines[["top", "right", "left"]].set_visible(False)
     panels[0].invert_yaxis()
@@ -117,5 +118,5 @@ def draw(scores: dict[str, dict[str, dict[str, float]]]) -> None:
 
 
 if __name__ == "__main__":
-    speed()
-    quality()
+    for part in sys.argv[1:] or ("speed", "quality"):
+        {"speed": speed, "quality": quality}[part]()

@@ -1,6 +1,7 @@
 """The manual's examples run, and its tables say what the models do."""
 
 import doctest
+import inspect
 import json
 import re
 import shlex
@@ -168,10 +169,35 @@ def test_every_command_is_listed():
     assert table(DOCS / "command-line.md", "Command line").keys() == set(commands)
 
 
-ADAPTERS = [f".router.adapters.{n}" for n in ("openai", "anthropic", "pydantic_ai", "langchain")]
+FRAMEWORKS = ("openai", "anthropic", "pydantic_ai", "langchain", "openai_agents")
+PUBLIC = ["", ".cell", ".router", *(f".adapters.{name}" for name in FRAMEWORKS)]
+WITH_EXAMPLES = [
+    ".".join(file.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
+    for file in sorted((ROOT / "mcp_router").rglob("*.py"))
+    if ">>> " in read(file)
+]
 
 
-@pytest.mark.parametrize("module", ["", ".cell", ".router", *ADAPTERS])
+@pytest.mark.parametrize("module", WITH_EXAMPLES)
+def test_the_examples_in_docstrings(module):
+    failed, attempted = doctest.testmod(import_module(module))
+    assert attempted
+    assert not failed
+
+
+@pytest.mark.parametrize("module", PUBLIC)
+def test_help_describes_every_argument(module):
+    module = import_module(f"mcp_router{module}")
+    for value in map(vars(module).get, module.__all__):
+        if issubclass(value if inspect.isclass(value) else object, Exception):
+            continue
+        names = getattr(value, "model_fields", None) or inspect.signature(value).parameters
+        described = re.findall(r"(?m)^ +\**(\w+):", inspect.getdoc(value))
+        inherited = getattr(getattr(value, "__base__", None), "__dataclass_fields__", ())
+        assert set(names) <= {*described, *inherited, "args", "kwargs"}, value
+
+
+@pytest.mark.parametrize("module", PUBLIC)
 def test_every_public_name_is_documented(module):
     code = " ".join(re.findall("`[^`\n]+`", "".join(map(read, PAGES))))
     assert set(import_module(f"mcp_router{module}").__all__) <= set(re.findall(r"\w+", code))

@@ -6,7 +6,13 @@ from contextlib import contextmanager
 
 
 class InputError(ValueError):
-    """A call, a tool, a setting or a file cannot be used. The message says which, and why."""
+    """A call, a tool, a setting or a file cannot be used. The message says which, and why.
+
+    >>> from mcp_router import select_tools
+    >>> select_tools("read a file", [], max_tools=0)
+    Traceback (most recent call last):
+    mcp_router.common.errors.InputError: max_tools: should be a whole number, 1 or more (got 0)
+    """
 
 
 _brief = reprlib.Repr()
