@@ -21,6 +21,7 @@ def run(args: Namespace) -> int:
         if not args.no_browser:  # in a thread, as some browsers block until they are closed
             threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
 
+    log_to_stderr(logging.WARNING)
     login = login_from(args)
     with located(args.server):
         asyncio.run(login.log_in(show))
@@ -30,11 +31,10 @@ def run(args: Namespace) -> int:
 
 def login_from(args: Namespace) -> Login:
     """The login of the server that the command line names."""
-    log_to_stderr(logging.WARNING)
     file = server_list_from(args)
     specs = read_server_list(read_document(file), file)
     if args.server not in specs:
-        raise InputError(f"{file}: the server {unknown_name(args.server, specs)}")
+        raise InputError(f"{file}: among the servers in use here, {unknown_name(args.server, specs)}")
     if problem := specs[args.server].problem:
         raise InputError(f"{file}: {args.server}: {problem}")
     return Login(args.server, specs[args.server])

@@ -1,14 +1,24 @@
 """`mcp-router logout`: forgetting one server's login."""
 
 import asyncio
+import logging
 from argparse import Namespace
 
+from mcp_router.cli.live import log_to_stderr
 from mcp_router.cli.login import login_from
 from mcp_router.common.text import inert
+from mcp_router.common.validation import parse
+from mcp_router.router.client.oauth import Login
+from mcp_router.router.config.spec import ServerSpec
 
 
 def run(args: Namespace) -> int:
-    login, name = login_from(args), inert(args.server)
+    log_to_stderr(logging.WARNING)
+    name = inert(args.server)
+    if args.server.startswith(("http://", "https://")):  # for a server that has left the list
+        login = Login(name, parse(ServerSpec, {"type": "http", "url": args.server}))
+    else:
+        login = login_from(args)
     had_login = login.stamp() is not None
     revoked = asyncio.run(login.log_out())
     if not had_login:

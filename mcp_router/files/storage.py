@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 from mcp_router.common.errors import InputError
@@ -10,10 +11,12 @@ from mcp_router.common.errors import InputError
 def config_folder() -> Path:
     """The user's own folder for our config, snapshots and tokens. It may not exist yet."""
     variable = "APPDATA" if sys.platform == "win32" else "XDG_CONFIG_HOME"
-    return Path(os.environ.get(variable) or Path.home() / ".config") / "mcp-router"
+    # Not Path.home(), which raises for a container's user who has none. Every command asks this.
+    return Path(os.environ.get(variable) or os.path.expanduser("~/.config"), "mcp-router")
 
 
 def make_folder(folder: Path) -> None:
+    """Make a folder and its parents, or raise an `InputError` that says why not."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -31,5 +34,6 @@ def write_whole(file: Path, data: bytes, mode: int = 0o666) -> None:
             os.fsync(stream.fileno())
         draft.replace(file)
     except OSError as error:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()
         raise InputError(f"{file}: cannot be written: {error.strerror}") from None

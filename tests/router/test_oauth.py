@@ -240,6 +240,13 @@ def test_the_commands(authority, write):
     assert "Did you mean 'notes'?" in run("login", "note", "--config", config).stderr
 
 
+async def test_logout_by_url_for_a_server_that_has_left_the_list(authority):
+    login = await logged_in(authority.url)
+    assert "revoked and deleted" in run("logout", authority.url).stdout
+    assert (login.stamp(), authority.refresh) == (None, {})
+    assert run("logout", "http://").stderr.startswith("mcp-router: url: should")
+
+
 async def ready(client):
     await until(lambda: client.servers["notes"].state == "ready")
 
