@@ -34,7 +34,9 @@ def login_from(args: Namespace) -> Login:
     file = server_list_from(args)
     specs = read_server_list(read_document(file), file)
     if args.server not in specs:
-        raise InputError(f"{file}: among the servers in use here, {unknown_name(args.server, specs)}")
+        raise InputError(
+            f"{file}: among the servers in use here, {unknown_name(args.server, specs)}"
+        )
     if problem := specs[args.server].problem:
         raise InputError(f"{file}: {args.server}: {problem}")
     return Login(args.server, specs[args.server])

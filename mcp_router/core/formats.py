@@ -15,7 +15,7 @@ from mcp_router.common.limits import check_depth
 from mcp_router.core.restrictions import with_restrictions
 
 # Keys that hold the definition proper: OpenAI's Chat Completions, and Bedrock.
-_ENVELOPES = ("function", "custom", "toolSpec", "systemTool")
+_ENVELOPES = ("function", "toolSpec", "systemTool")
 _SCHEMA_KEYS = (
     "input_schema",
     "inputSchema",
@@ -108,7 +108,8 @@ def fields_of(definition: Any) -> Any:
 def _layers(definition: Mapping[str, Any], depth: int = 3) -> Iterator[Mapping[str, Any]]:
     """A definition and what its envelopes hold: at most a file's, a group's and a vendor's."""
     yield definition
-    for key in _ENVELOPES:
+    # In a definition of another type, `custom` is somebody's own data.
+    for key in ("custom",) if definition.get("type") == "custom" else _ENVELOPES:
         if depth and key in definition and isinstance(definition[key], Mapping):
             yield from _layers(definition[key], depth - 1)
 

@@ -79,12 +79,13 @@ def with_restrictions(layers: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
 
 
 @lru_cache(maxsize=1024)
-def _meaning(key: object) -> str | None:
+def _meaning(key: object, is_nested: bool = False) -> str | None:
     letters = _letters(key)
     if letters in _MEANINGS or letters in _UNRELATED:
         return _MEANINGS.get(letters)
-    if near := get_close_matches(letters[:40], _GUARDED, n=1, cutoff=0.8):
-        raise InputError(f"{quoted(key)} is unknown. Did you mean {_GUARDED[near[0]]!r}?")
+    for near in get_close_matches(letters[:40], _GUARDED, n=1, cutoff=0.8):
+        if not is_nested or _GUARDED[near] in _ALSO_NESTED:
+            raise InputError(f"{quoted(key)} is unknown. Did you mean {_GUARDED[near]!r}?")
     return None
 
 
@@ -99,7 +100,7 @@ def _annotations(written: dict[str, _Written]) -> dict[str, Any]:
         if not isinstance(annotations, Mapping):
             raise InputError(f"{key}: should be an object")
         for name in annotations:
-            _meaning(name)  # refuses a near miss
+            _meaning(name, is_nested=True)  # refuses a near miss
         others |= _lift(annotations, written)
     return others
 

@@ -261,3 +261,5 @@ class TestRestrictions:
     def test_other_keys_are_left_alone(self):
         others = ["score", "readme", "version", "label", "category", "code", "securitySchemes", 7]
         assert profile({"name": "a"} | dict.fromkeys(others, "x")) == profile({"name": "a"})
+        tool = profile({"name": "a", "custom": {"name": "b"}, "annotations": {"scopes": ["repo"]}})
+        assert (tool.id, tool.annotations) == ("a", {"scopes": ["repo"]})
