@@ -2,7 +2,8 @@
 
 The model is a better judge of a tool than the ranking is, so a search spends its budget on many
 candidates and not on a few schemas. The best comes in full if that is cheap, the next few as
-signatures that can be called from, and a dozen more as a short line each.
+signatures that can be called from, and more as a short line each. The less sure the ranking is,
+the more tools are named, and the less is said of each.
 """
 
 import re
@@ -31,15 +32,20 @@ from mcp_router.router.schemas import trimmed
 
 
 class _Length(NamedTuple):
-    """How many tools a menu shows."""
+    """Up to which place a menu gives a tool a signature, a short line, or just its name."""
 
-    callable: int
+    signed: int
+    described: int
     named: int
 
 
-_WEAK = 0.5  # below this relevance, the first tool is more often wrong than right
-_FOR_GOOD_FIT, _FOR_WEAK_FIT, _FOR_NO_FIT = _Length(7, 16), _Length(8, 28), _Length(5, 14)
-_LINE_WIDTH, _MATCH_WIDTH, _INSTRUCTIONS_WIDTH = 60, 100, 400
+_WEAK = 0.3  # below this relevance, the first tool is more often wrong than right
+_WHEN_SURE, _WHEN_UNSURE, _WHEN_NONE_FITS = (
+    _Length(7, 16, 16),
+    _Length(6, 12, 34),
+    _Length(5, 8, 20),
+)
+_LINE_WIDTH, _WIDE_LINE_WIDTH, _INSTRUCTIONS_WIDTH = 60, 100, 400
 _HOW_TO_CALL = f"Call from a signature, or get a whole schema with {meta.GET_SCHEMA}."
 _HOW_TO_FETCH = f"{meta.GET_SCHEMA} gives a tool's schema."
 _HOW_TO_BROWSE = "An empty query with `server` lists that server's tools."
@@ -156,7 +162,7 @@ class Menu:
         self._add_outages(reply)
         reply.say(_HOW_TO_FETCH if server else _HOW_TO_BROWSE)
         if server is None:
-            reply.add_page("servers", self._servers(), page, sys.maxsize)
+            reply.add_page("servers", self._servers(_WIDE_LINE_WIDTH), page, sys.maxsize)
         else:
             lines = self._lines((t for t in self.tools if t.server == server), _LINE_WIDTH)
             reply.add_page("others", lines, page, self.max_tools)
@@ -172,7 +178,7 @@ class Menu:
         self._add_outages(reply)
         reply.say(_HOW_TO_FETCH if hits else "No tool matches this pattern.")
         if hits:
-            reply.add_page("matches", self._lines(hits, _MATCH_WIDTH), page, self.max_tools)
+            reply.add_page("matches", self._lines(hits, _WIDE_LINE_WIDTH), page, self.max_tools)
         return reply.to_dict()
 
     def _offer(self, reply: Reply, fitting: Sequence[Kept], ranked: Sequence[Kept]) -> list[str]:
@@ -180,8 +186,9 @@ class Menu:
         best = fitting[0].tool
         leaders = [hit.tool for hit in fitting if hit.leads]
         candidates = list({hit.tool.id: hit.tool for hit in [*fitting, *ranked]}.values())
-        length = _FOR_WEAK_FIT if _is_weak(fitting) else _FOR_GOOD_FIT
-        signed = max(length.callable, len(leaders))
+        # Without examples of how people ask for it, the right tool is often far down.
+        length = _WHEN_UNSURE if _is_weak(fitting) or not best.examples else _WHEN_SURE
+        signed = max(length.signed, len(leaders))
         candidates = candidates[: min(max(length.named, signed), self.max_tools)]
         shown = []
         mark = {"note": self.marks[best.id]} if best.id in self.marks else {}
@@ -189,37 +196,48 @@ class Menu:
             shown.append(best.id)
         else:
             reply.say(f"The best match, {_name(best)}, is too large to show here in full.")
-        shown += self._add_others(reply, candidates[len(shown) : signed], signed=True)
+        shown += self._add_signatures(reply, candidates[len(shown) : signed])
         for server in dict.fromkeys(tool.server for tool in [best, *leaders]):
             if text := self.instructions.get(server):
                 reply.add("instructions", server, shortened(text, _INSTRUCTIONS_WIDTH))
         if len(candidates) > 1 or best.id not in shown:
             reply.say(_HOW_TO_CALL)
-        shown += self._add_others(reply, candidates[signed:], signed=False)
+        shown += self._add_tail(reply, candidates[signed:], length.described - signed)
         if cut := sum(hit.tool.id not in shown for hit in fitting):
             reply.say(f"{cut} weaker matches are not shown; ask for page 2.", last_word=True)
         return shown
 
     def _redirect(self, reply: Reply, ranked: Sequence[Kept]) -> list[str]:
         """Give a search that found nothing a next step. Returns the ids that it shows."""
-        nearest = [hit.tool for hit in ranked[: min(_FOR_NO_FIT.named, self.max_tools)]]
-        if shown := self._add_others(reply, nearest[: _FOR_NO_FIT.callable], signed=True):
+        signed, described, named = _WHEN_NONE_FITS
+        nearest = [hit.tool for hit in ranked[: min(named, self.max_tools)]]
+        if shown := self._add_signatures(reply, nearest[:signed]):
             reply.say("`others` has the nearest.")
         reply.say(_HOW_TO_BROWSE)
-        added = [reply.add("servers", *line) for line in self._servers().items()]
+        added = [reply.add("servers", *line) for line in self._servers(_LINE_WIDTH).items()]
         if not all(added):
             reply.say("An empty query lists every server.", last_word=True)
-        return shown + self._add_others(reply, nearest[_FOR_NO_FIT.callable :], signed=False)
+        return shown + self._add_tail(reply, nearest[signed:], described - signed)
 
-    def _add_others(self, reply: Reply, tools: Iterable[ToolProfile], *, signed: bool) -> list[str]:
+    def _add_signatures(self, reply: Reply, tools: Iterable[ToolProfile]) -> list[str]:
         """Add signatures, or short lines where those do not fit. Returns the ids added."""
-        added = []
-        for tool in tools:
-            lines = [signature("", tool.description, tool.input_schema)] if signed else []
-            lines.append(summary(tool.description, _LINE_WIDTH))
-            if any(reply.add("others", _name(tool), self._marked(tool, line)) for line in lines):
-                added.append(tool.id)
-        return added
+        return [
+            tool.id
+            for tool in tools
+            if self._add(reply, tool, signature("", tool.description, tool.input_schema))
+            or self._add(reply, tool, summary(tool.description, _LINE_WIDTH))
+        ]
+
+    def _add_tail(self, reply: Reply, tools: Iterable[ToolProfile], described: int) -> list[str]:
+        """Add short lines for the first `described`, then bare names. Returns the ids added."""
+        return [
+            tool.id
+            for place, tool in enumerate(tools)
+            if self._add(reply, tool, summary(tool.description, _LINE_WIDTH) * (place < described))
+        ]
+
+    def _add(self, reply: Reply, tool: ToolProfile, line: str) -> bool:
+        return reply.add("others", _name(tool), self._marked(tool, line))
 
     def _add_outages(self, reply: Reply) -> None:
         """Together they get about a quarter of the budget, at four characters a token."""
@@ -231,11 +249,11 @@ class Menu:
         if len(shown) < len(self.unavailable):
             reply.say(f"{len(self.unavailable) - len(shown)} more servers are unavailable.")
 
-    def _servers(self) -> dict[str, str]:
+    def _servers(self, width: int) -> dict[str, str]:
         servers = defaultdict(list)
         for tool in self.tools:
             servers[tool.server].append(tool)
-        return {name: what_it_is_for(name, tools, _MATCH_WIDTH) for name, tools in servers.items()}
+        return {name: what_it_is_for(name, tools, width) for name, tools in servers.items()}
 
     def _lines(self, tools: Iterable[ToolProfile], width: int) -> dict[str, str]:
         return {_name(tool): self._marked(tool, summary(tool.description, width)) for tool in tools}

@@ -44,13 +44,19 @@ def pages(ask):
     return replies
 
 
-def test_the_best_in_full_then_signatures_then_lines():
-    reply = saved_menu(CATALOG, "handle an invoice")
-    [best], lines = reply["tools"], list(reply["others"].values())
+@pytest.mark.parametrize(
+    ("examples", "signed", "described", "bare"), [(["pay a bill"], 6, 9, 0), ([], 5, 6, 22)]
+)
+def test_the_best_in_full_then_signatures_then_lines(examples, signed, described, bare):
+    reply = saved_menu(Catalog([t | {"examples": examples} for t in INVOICES]), "handle an invoice")
+    [best] = reply["tools"]
     assert best["inputSchema"] == BY_ID
-    assert [line.startswith("(id: string) Handle") for line in lines] == [True] * 6 + [False] * 9
-    assert lines[-1].startswith("Handle an invoice of kind")
-    assert "weaker matches are not shown" in reply["note"]
+    assert [line.partition(" of kind")[0] for line in reply["others"].values()] == (
+        ["(id: string) Handle an invoice"] * signed
+        + ["Handle an invoice"] * described
+        + [""] * bare
+    )
+    assert f"{59 - len(reply['others'])} weaker matches are not shown" in reply["note"]
 
 
 def test_a_costly_best_comes_as_a_signature():
