@@ -74,10 +74,10 @@ class Claude:
         """Run a command such as `claude mcp add`, and return what it prints."""
         return self._run(args, [], [])
 
-    def chat(self, *turns, flags=()):
+    def chat(self, *turns, flags=(), prompt="Go."):
         """Have the model make one `(tool, arguments)` call a turn, or a list of them at once."""
         requests = []
-        self._run(["--print", "Go.", *flags], turns, requests)
+        self._run(["--print", prompt, *flags], turns, requests)
         return Chat(requests)
 
     def _run(self, args, turns, requests):
