@@ -27,7 +27,7 @@ def build_parser() -> ArgumentParser:
         ("gateway", "serve many MCP servers as one", _servers, _start_timeout, _gateway, _http),
         ("snapshot", "save each server's tools as a catalog", _servers, _start_timeout, _snapshot),
         ("login", "log in to a server that uses OAuth", _server, _servers, _login),
-        ("logout", "forget a server's login", _server, _servers),
+        ("logout", "forget a server's login", _server_or_url, _servers),
         ("help", "print the manual"),
     ):
         command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
@@ -148,6 +148,10 @@ def _snapshot(command: ArgumentParser) -> None:
 
 def _server(command: ArgumentParser) -> None:
     command.add_argument("server", metavar="SERVER", help="its name in the server list")
+
+
+def _server_or_url(command: ArgumentParser) -> None:
+    command.add_argument("server", metavar="SERVER", help="its name in the server list, or its URL")
 
 
 def _login(command: ArgumentParser) -> None:

@@ -29,6 +29,8 @@ class Dialect:
     """Whether it tries SSE even where the entry says `http`."""
     passes_on: str = "(?!)"
     """A pattern for the names of the variables that its servers inherit."""
+    deny_files: tuple[str, ...] = ()
+    """The files in a project that deny tools, in Claude Code's way."""
 
 
 _MILLISECOND, _EVERY_NAME = 0.001, ""
@@ -44,6 +46,7 @@ DIALECTS = {
             "claude-code",
             _USUAL_KEY,
             (".claude.json", ".mcp.json"),
+            deny_files=(".claude/settings.json", ".claude/settings.local.json"),
             timeout_unit=_MILLISECOND,
             passes_on=_EVERY_NAME,
         ),

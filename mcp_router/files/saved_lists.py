@@ -39,6 +39,11 @@ class SavedList(Written):
     snapshots: str | None = None
     """The folder of its servers' tools, from the config's folder."""
 
+    @property
+    def is_applied(self) -> bool:
+        """Whether any of its servers are nowhere but here."""
+        return not self.servers.keys() <= {*self.copies}
+
 
 def saved_lists(document: Any) -> list[SavedList]:
     """Every list in a config. A faulty one is an `InputError`."""
@@ -75,13 +80,15 @@ def working_folder() -> Path:
     return Path(os.environ.get(PROJECT_VARIABLE) or Path.cwd())
 
 
-def is_current(project: str | None) -> bool:
-    """Whether what is set for `project` applies here. None stands for every project.
-
-    As for Claude Code, a project is its own folder, or else the whole of a Git repository.
-    """
+def project_folders() -> list[Path]:
+    """Each folder that counts as ours. As for Claude Code, that takes in our Git repository."""
     here = working_folder().resolve()
-    return project is None or Path(os.path.realpath(project)) in (here, *_repository_of(here))
+    return [here, *_repository_of(here)]
+
+
+def is_current(project: str | None) -> bool:
+    """Whether what is set for `project` applies here. None stands for every project."""
+    return project is None or Path(os.path.realpath(project)) in project_folders()
 
 
 def _repository_of(folder: Path) -> list[Path]:

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from mcp_router.files.dialects import DIALECTS
+
 
 @dataclass(frozen=True)
 class Assistant:
@@ -24,8 +26,6 @@ class Assistant:
     """The keys in those files, and in the lists' own, whose rules may single out a server."""
     rule_texts: tuple[str | Path, ...] = ()
     """Like `rule_files`, but searched whole."""
-    deny_key: str = ""
-    """The key of the rules that can become exclusions."""
     gatekeeper_keys: tuple[str, ...] = ()
     """Keys that say which servers may run at all."""
     mention: str = "{server}"
@@ -77,12 +77,10 @@ def assistants() -> dict[str, Assistant]:
                 *(claude / f"{name}.json" for name in ("settings", "remote-settings")),
                 managed / "managed-settings.json",
                 managed / "managed-settings.d/*.json",
-                ".claude/settings.json",
-                ".claude/settings.local.json",
+                *DIALECTS["claude-code"].deny_files,
             ),
             rule_keys=("permissions.ask", "hooks", "disabledMcpjsonServers"),
             rule_texts=(claude / "agents/**/*.md", ".claude/agents/**/*.md"),
-            deny_key="permissions.deny",
             gatekeeper_keys=("allowedMcpServers", "deniedMcpServers"),
             mention="mcp__{server}",
             tool_name="mcp__{server}__{tool}",
@@ -92,11 +90,7 @@ def assistants() -> dict[str, Assistant]:
         Assistant(
             "claude-desktop", (apps / "Claude/claude_desktop_config.json",), hides_switches=True
         ),
-        Assistant(
-            "cline",
-            (cline / "cline_mcp_settings.json",),
-            placeholder="${{env:{}}}",
-        ),
+        Assistant("cline", (cline / "cline_mcp_settings.json",), placeholder="${{env:{}}}"),
         Assistant(
             "codex",
             (codex / "config.toml",),
@@ -105,6 +99,7 @@ def assistants() -> dict[str, Assistant]:
             rule_texts=(codex / "hooks.json", codex / "*.config.toml", ".codex/hooks.json"),
             tool_name="mcp__{server}__{tool}",
             spellings={"timeout": "tool_timeout_sec"},
+            entry={"required": True, "startup_timeout_sec": 30},  # or its first turn does not wait
             variables_key="env_vars",
         ),
         Assistant(

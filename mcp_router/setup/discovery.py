@@ -14,6 +14,7 @@ from mcp_router.files.reader import read_document
 from mcp_router.files.saved_lists import SavedList
 from mcp_router.router.config.server_list import ServerList, from_saved, lists_in
 from mcp_router.setup.assistants import Assistant, assistant_named, assistants
+from mcp_router.setup.gateway_entry import is_our_entry, serves_our_config
 
 
 @dataclass(frozen=True)
@@ -68,15 +69,16 @@ def read_source(file: Path, saved: Iterable[SavedList] = ()) -> Source:
         raise InputError(f"{file}: has no server list")
     with located(file):
         lists = {one.key: one for one in lists_in(document, file, required=False)}
-    for one in saved:
-        if one.file == str(file):
-            lists.setdefault(one.key, _emptied(from_saved(one)))
+    for one in map(from_saved, saved):
+        lists.setdefault(one.key, ServerList(file, one.key, one.dialect, {}, one.project))
+    for name, entry in (item for one in lists.values() for item in one.entries.items()):
+        if is_our_entry(entry) and not serves_our_config(entry):
+            raise InputError(
+                f"{file}: the gateway {quoted(name)} does not use {own_config()}. Run setup with "
+                "the XDG_CONFIG_HOME that it was made with, or take that entry out"
+            )
     assistant, project = _owner_of(file, next(iter(lists.values()), None))
     dialect = DIALECTS[assistant.name]
-    if assistant.deny_key and not project:  # a project with no list may still have deny rules
-        for folder in projects_in(document):
-            key = ("projects", folder, *dialect.key)
-            lists.setdefault(key, ServerList(file, key, dialect, {}, folder))
     owned = [
         replace(one, dialect=dialect, project=one.project or project) for one in lists.values()
     ]
@@ -104,10 +106,6 @@ def has_content(file: str | Path) -> bool:
         return isfile(file) and bool(Path(file).read_bytes().strip())
     except OSError:  # the reader will say why
         return True
-
-
-def _emptied(one: ServerList) -> ServerList:
-    return ServerList(one.file, one.key, one.dialect, {}, one.project)
 
 
 def _owner_of(file: Path, first: ServerList | None) -> tuple[Assistant, str | None]:

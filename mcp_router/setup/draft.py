@@ -81,7 +81,7 @@ class Draft:
             raise InputError(f"{self.file}: is read-only")
         text = self._text.replace("\n", self._newline)
         data = self._earlier_form() or text.encode(self._encoding, "backslashreplace")
-        backup = self._backups() / f"{datetime.now(UTC):%Y%m%dT%H%M%S.%fZ}{self.file.suffix}"
+        backup = backups_of(self.file) / f"{datetime.now(UTC):%Y%m%dT%H%M%S.%fZ}{self.file.suffix}"
         if back_up:
             write_whole(backup, self._original, PRIVATE)
         if target.read_bytes() != self._original:
@@ -100,7 +100,7 @@ class Draft:
 
     def _earlier_form(self) -> bytes | None:
         """A backup that says the same has the user's own order and layout, so it is preferred."""
-        for backup in sorted(self._backups().glob("*"), reverse=True):
+        for backup in sorted(backups_of(self.file).glob("*"), reverse=True):
             with suppress(OSError, ValueError):
                 data = backup.read_bytes()
                 text = data.decode(json.detect_encoding(data)).replace("\r\n", "\n")
@@ -108,8 +108,10 @@ class Draft:
                     return data
         return None
 
-    def _backups(self) -> Path:
-        return config_folder() / "backups" / label_for(self.file.name.lstrip("."), str(self.file))
+
+def backups_of(file: Path) -> Path:
+    """The folder of a file's earlier versions."""
+    return config_folder() / "backups" / label_for(file.name.lstrip("."), str(file))
 
 
 def label_for(readable: str, *identity: str) -> str:
@@ -119,4 +121,4 @@ def label_for(readable: str, *identity: str) -> str:
 
 def _canonical(document: Any) -> str:
     """To Python 1 equals true, and NaN differs from itself."""
-    return json.dumps(document, sort_keys=True)
+    return json.dumps(document, sort_keys=True, default=str)

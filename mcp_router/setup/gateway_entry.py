@@ -6,6 +6,7 @@ import shutil
 import sys
 import sysconfig
 from collections.abc import Collection, Mapping
+from os.path import realpath
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +33,12 @@ def own_command() -> list[str]:
 def is_our_entry(entry: Any) -> bool:
     """Whether setup wrote this entry, or printed it. The user may have changed it since."""
     return any(value_at(entry, [*key.split("."), LIST_VARIABLE]) for key in SPELLINGS["env"])
+
+
+def serves_our_config(entry: Mapping[str, Any]) -> bool:
+    """Whether an entry of ours starts its gateway on the config that we would now write."""
+    words = entry.get("args", entry.get("command"))
+    return isinstance(words, list) and realpath(own_config()) in map(realpath, map(str, words))
 
 
 def withheld_variables(spec: ServerSpec, assistant: Assistant) -> list[str]:

@@ -1,5 +1,6 @@
 """One list as setup would leave it: which servers are behind the gateway, and which are not."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -49,6 +50,11 @@ class Plan:
         return held_entries(self.listed, self.earlier)
 
 
+def served_with(plan: Plan, plans: Sequence[Plan]) -> list[Server]:
+    """What a list's gateway serves. A project's entry hides the user's, and so stands for both."""
+    return [s for one in plans if one is plan or not one.listed.project for s in one.moving]
+
+
 def held_entries(listed: ServerList, saved: SavedList | None) -> dict[str, Any]:
     """The entries that were taken out of a list, and that the user has not written anew.
 
@@ -57,7 +63,7 @@ def held_entries(listed: ServerList, saved: SavedList | None) -> dict[str, Any]:
     """
     if saved is None:
         return {}
-    by_hand = saved.servers.keys() <= {*saved.copies} and gateways_in(listed)
+    by_hand = not saved.is_applied and gateways_in(listed)
     return {
         name: entry
         for name, entry in saved.servers.items()

@@ -36,7 +36,11 @@ class Record:
 
     def list_at(self, file: Path, key: tuple[str, ...]) -> SavedList | None:
         """What was saved of one list."""
-        return next((one for one in self.lists if (one.file, one.key) == (str(file), key)), None)
+        return next((one for one in self.lists_of(file) if one.key == key), None)
+
+    def lists_of(self, file: Path) -> list[SavedList]:
+        """What was saved of a whole file."""
+        return [one for one in self.lists if one.file == str(file)]
 
     def replace(self, file: Path, lists: Iterable[SavedList]) -> None:
         """Save these lists in place of those from `file`. A config left with nothing is removed."""
@@ -46,13 +50,14 @@ class Record:
         self.lists = [*filter(None, kept), *by_place.values()]
         if self.lists != before:
             self._write(is_losing=any(self._loses_an_entry(one) for one in before))
+        in_use = {one.snapshots for one in self.lists}
+        self._delete_snapshots(one for one in before if one.snapshots not in in_use)
 
     def snapshots_of(self, saved: SavedList) -> Path:
         """The folder of a list's snapshots."""
         return self.file.parent / (saved.snapshots or "snapshots")
 
-    def forget_snapshots(self, lists: Iterable[SavedList]) -> None:
-        """Delete the snapshots of lists that are no longer saved."""
+    def _delete_snapshots(self, lists: Iterable[SavedList]) -> None:
         root = self.file.parent / "snapshots"
         for folder in map(self.snapshots_of, lists):
             if folder.resolve().parent == root.resolve():  # any other folder is the user's own

@@ -17,8 +17,10 @@ from typing import Any
 
 from mcp_router.common.errors import InputError
 from mcp_router.files.config import value_at
+from mcp_router.files.dialects import DIALECTS
 from mcp_router.files.reader import read_document
 from mcp_router.router import meta
+from mcp_router.router.config.denials import as_exclusions, deny_rules_in, plain
 from mcp_router.router.names import matches
 from mcp_router.setup.assistants import Assistant
 from mcp_router.setup.discovery import Source, has_content
@@ -34,17 +36,9 @@ class Rules:
     gatekeeper: str = ""
     """Why no server at all can move, or nothing."""
 
-    def exclusions(self, servers: Iterable[str]) -> list[str]:
+    def exclusions(self, servers: Collection[str]) -> list[str]:
         """The deny rules as patterns of `exclude_tools`."""
-        patterns = []
-        for rule, _ in self.denied:
-            for server in servers:
-                prefix = self._spelt(server, "")
-                if rule.startswith(prefix) or rule == prefix.removesuffix("__"):
-                    patterns.append(f"{server}/{rule[len(prefix) :] or '*'}")
-            if "*" in "__".join(rule.split("__")[:2]):  # it covers several servers
-                patterns.append(rule.removeprefix("mcp__"))
-        return list(dict.fromkeys(patterns))
+        return as_exclusions((rule for rule, _ in self.denied), servers)
 
     def lost_by(self, server: str, tools: Collection[str]) -> str:
         """Which rule would stop applying to the server behind the gateway, or nothing."""
@@ -54,7 +48,7 @@ class Rules:
             denied = (tool for tool in tools if fnmatchcase(spelt[tool], rule))
             if not all(matches(server, tool, exclusions) for tool in denied):
                 return f"a deny rule in {file} cannot be carried over"
-        names = {self.assistant.mention.format(server=name) for name in (server, _plain(server))}
+        names = {self.assistant.mention.format(server=name) for name in (server, plain(server))}
         mention = re.compile(rf"(?i)(?<![a-z0-9])(?:{'|'.join(map(re.escape, names))})(?![a-z0-9])")
         executor = self._spelt("router", meta.EXECUTE)
         for rule, file in self.others:
@@ -66,7 +60,7 @@ class Rules:
         return ""
 
     def _spelt(self, server: str, tool: str) -> str:
-        return self.assistant.tool_name.format(server=_plain(server), tool=_plain(tool))
+        return self.assistant.tool_name.format(server=plain(server), tool=plain(tool))
 
 
 def read_rules(assistant: Assistant, projects: Iterable[str], sources: Iterable[Source]) -> Rules:
@@ -76,6 +70,9 @@ def read_rules(assistant: Assistant, projects: Iterable[str], sources: Iterable[
     try:
         for file in _files(assistant.rule_files, projects):
             documents[file] = read_document(file)
+            for rule in deny_rules_in(file) if DIALECTS[assistant.name].deny_files else ():
+                # One with brackets is about a call's arguments, which only the assistant judges.
+                (rules.others if "(" in rule else rules.denied).append((rule, file))
         for file in _files(assistant.rule_texts, projects):
             words = re.findall(r"[\w.*:@/-]+", file.read_text(encoding="utf-8", errors="replace"))
             rules.others += [(word, file) for word in set(words) if word.strip("*.")]
@@ -84,9 +81,6 @@ def read_rules(assistant: Assistant, projects: Iterable[str], sources: Iterable[
     for file, document in documents.items():
         for key in assistant.rule_keys:
             rules.others += [(rule, file) for rule in _texts(value_at(document, key.split(".")))]
-        for rule in _texts(value_at(document, assistant.deny_key.split("."))):
-            if rule.startswith(("mcp__", "*")):  # one with brackets is about a call's arguments
-                (rules.others if "(" in rule else rules.denied).append((rule, file))
         for key in assistant.gatekeeper_keys:
             if value_at(document, [key]):
                 rules.gatekeeper = f"{key} in {file} decides which servers may run"
@@ -114,7 +108,3 @@ def _fits(rule: str, name: str) -> bool:
         if ".*" in rule and re.search(rule, name):
             return True
     return "*" in rule and fnmatchcase(name, rule)
-
-
-def _plain(name: str) -> str:
-    return re.sub(r"[^A-Za-z0-9_-]", "_", name)

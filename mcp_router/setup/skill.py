@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from mcp_router.cell import manifest
+from mcp_router.common.text import to_json
 from mcp_router.files.storage import config_folder, write_whole
 from mcp_router.setup.gateway_entry import own_command
 
@@ -26,6 +27,9 @@ def install(skills: Path) -> Path | None:
         lambda _: command,
         _SKILL.read_text(encoding="utf-8"),
     )
+    # So that the assistant need not ask before it runs the skill's one command, which only reads.
+    approval = f"allowed-tools: {to_json([f'Bash({command} select:*)'])}"
+    text = text.replace("\n---\n", f"\n{approval}\n---\n", 1)
     is_new = not file.exists()
     for place in (copy, file):
         write_whole(place, text.encode(errors="surrogateescape"))

@@ -3,6 +3,7 @@
 import math
 import os
 import re
+import shlex
 from collections.abc import Iterator
 from contextlib import chdir
 from dataclasses import replace
@@ -22,7 +23,7 @@ from mcp_router.router.config.server_list import ServerList, from_saved
 from mcp_router.setup.discovery import Source, neighbours_of, projects_in
 from mcp_router.setup.draft import PRIVATE, label_for
 from mcp_router.setup.gateway_entry import gateway_entry, is_our_entry, withheld_variables
-from mcp_router.setup.plan import Plan, Server, gateways_in, held_entries
+from mcp_router.setup.plan import Plan, Server, gateways_in, held_entries, served_with
 from mcp_router.setup.record import Record
 from mcp_router.setup.rules import Rules, read_rules
 
@@ -42,9 +43,8 @@ class Survey:
         """Start each list's servers in turn, and save the tools of those that answer."""
         plans = [await self._plan(listed) for listed in self._source.lists]
         for plan in plans:
-            # A project's entry takes the place of the user's, and so serves the user's servers too.
-            served = [s.spec for p in plans if p is plan or not p.listed.project for s in p.moving]
             if plan.moving:
+                served = [server.spec for server in served_with(plan, plans)]
                 assistant, options = self._source.assistant, self._record.options
                 plan.gateway = gateway_entry(plan.listed, assistant, served, options)
         return plans
@@ -83,7 +83,7 @@ class Survey:
             listing = listings.get(server.name)
             server.stays = next(self._losses(plan, server, listing, rules), "")
             if server.name not in plan.held:  # an outage is no reason to bring one back
-                server.stays = server.fault or server.stays
+                server.stays = _with_advice(server.fault, listed) or server.stays
         wanted = {snapshot_name(server.name) for server in starting}
         for file in self._record.snapshots_of(saved).glob("*.json"):
             if file.name not in wanted:
@@ -199,3 +199,10 @@ class Survey:
                 yield "one of its tools asks for approval of every call"
         if listing and not offered:
             yield "it has no tools to route"
+
+
+def _with_advice(fault: str, listed: ServerList) -> str:
+    """A server that has not moved is not in our config, so its login must name its own file."""
+    where = f" in {listed.project}" if listed.project else ""
+    advice = f" --config {shlex.quote(str(listed.file))}`{where}, and then setup again"
+    return re.sub("(`mcp-router login [^`]*)`", lambda found: found[1] + advice, fault)

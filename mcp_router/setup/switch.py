@@ -57,9 +57,7 @@ def undo(source: Source, record: Record) -> list[str]:
         draft.change(listed.key, dict.fromkeys(gateways_in(listed)) | held)
         names += held
     draft.save()
-    forgotten = [one for one in record.lists if one.file == str(source.file)]
     record.replace(source.file, [])
-    record.forget_snapshots(forgotten)
     return names
 
 
@@ -88,5 +86,5 @@ def _saved(
         saved = plan.saved.model_copy(update={"servers": servers, "copies": copies})
         if servers or plan.servers:
             yield saved
-        elif plan.listed.project and (saved.exclude_servers or saved.exclude_tools):
-            yield saved.model_copy(update={"snapshots": None})
+        elif saved.exclude_servers:  # a project that turns some of the user's servers off
+            yield saved.model_copy(update={"snapshots": None, "exclude_tools": ()})

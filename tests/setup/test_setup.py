@@ -140,6 +140,14 @@ def test_deny_rules_become_exclusions_where_they_apply(machine):
     assert (list(there), there["my.office"] & named) == (["my.office"], {"telex", "radio"})
 
 
+def test_a_project_that_comes_later_has_its_deny_rules_honoured(machine):
+    file = claude(machine, {"office": unruly("+fax", "+telex")})
+    machine.run("setup", "--apply")
+    machine.write("clone/.claude/settings.json", {"permissions": {"deny": ["mcp__office__fax"]}})
+    served = machine.served(servers_in(file)["router"], machine.home / "clone")
+    assert served["office"] & {"fax", "telex"} == {"telex"}
+
+
 def settings(**keys):
     return {".claude/settings.json": keys}
 
@@ -346,6 +354,28 @@ def test_what_cannot_be_edited_is_printed_and_the_rest_goes_on(machine):
         words in shown for words in ("[mcp_servers.router]", "is read-only", "not valid JSON")
     )
     assert list(read_document(zed)["context_servers"]) == ["router"]
+
+
+def test_when_a_file_is_lost_it_says_where_the_servers_are(machine):
+    file = claude(machine, {"office": FAX})
+    machine.run("setup", "--apply")
+    applied = file.read_bytes()
+    file.unlink()
+    assert f"still in {machine.config}" in machine.run("setup", "--undo", status=2)
+    machine.write(file, applied)
+    machine.config.unlink()
+    folder = Path(machine.run("setup", "--undo", status=2).split()[-1])
+    assert [servers_in(backup) for backup in folder.iterdir()] == [{"office": FAX}]
+
+
+def test_a_gateway_on_another_config_is_not_taken_for_ours(machine, monkeypatch):
+    file = claude(machine, {"office": FAX})
+    machine.run("setup", "--apply")
+    machine.edit(file, lambda document: document["mcpServers"].update(wire=TELEX))
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(machine.home / "elsewhere"))
+    before = machine.files()
+    assert "does not use" in machine.run("setup", "--apply", status=2)
+    assert machine.files() == before
 
 
 def test_the_users_own_settings_and_comments_in_our_config_are_kept(machine):

@@ -6,11 +6,11 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, RootModel
 from pydantic.alias_generators import to_snake
 
-from mcp_router.common.errors import InputError, quoted
-from mcp_router.common.validation import Written, parse
+from mcp_router.common.errors import InputError, located, quoted
+from mcp_router.common.validation import Names, Written, parse
 from mcp_router.files import dialects
 from mcp_router.files.dialects import Dialect
 from mcp_router.router.config.spec import OAuth, ServerSpec
@@ -27,8 +27,12 @@ _KNOWN = {
     *dialects.DESCRIPTIVE,
 }
 _LIKE_A_RESTRICTION = re.compile(
-    r"(?i)(?=.*tool).*(?:[ei][xn]clu|disabl|enabl|den[yi]|block|allow|forbid|hid)"
+    r"(?i)(?![_/#$])(?=.*tool).*(?:[ei][xn]clu|disabl|enabl|den[yi]|block|allow|forbid|hid)"
 )
+
+
+class _Names(RootModel[Names]):
+    model_config = ConfigDict(defer_build=True)
 
 
 class _Switch(Written):
@@ -80,7 +84,7 @@ def _flat(entry: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
 
 def _fields(written: dict[str, Any], dialect: Dialect, variables: Variables) -> dict[str, Any]:
     ignored = [key for key, value in written.items() if _is_ignored(key, value)]
-    _refuse_lost_restrictions(written, ignored)
+    _refuse_lost_restrictions(written)
     given = {
         field: written[key]
         for field, keys in dialects.SPELLINGS.items()
@@ -97,15 +101,14 @@ def _fields(written: dict[str, Any], dialect: Dialect, variables: Variables) -> 
         fields["command"], *fields["args"] = fields["command"] or [""]
     if isinstance(fields["cwd"], str):
         fields["cwd"] = str(variables.path(fields["cwd"]))
-    oauth = _oauth(variables.expand(given.get("oauth", {})), given.get("scopes"))
-    ignored += [f"oauth.{key}" for key in oauth if key not in OAuth.model_fields]
+    oauth, unknown = _oauth(variables.expand(given.get("oauth", {})), given.get("scopes"))
     return {
         **fields,
         **_transport(given.get("type", "http" if "httpUrl" in written else None), fields, dialect),
         **_timeouts(given, indirect, dialect),
         **_tool_lists(written, variables),
-        "oauth": {key: value for key, value in oauth.items() if key in OAuth.model_fields},
-        "ignored": ignored,
+        "oauth": oauth,
+        "ignored": ignored + unknown,
         "variables": variables.taken,
         "uses_project": variables.uses_project,
     }
@@ -117,16 +120,27 @@ def _is_ignored(key: str, value: Any) -> bool:
     return key not in _KNOWN and not is_comment and not says_nothing
 
 
-def _refuse_lost_restrictions(written: dict[str, Any], ignored: list[str]) -> None:
+def _refuse_lost_restrictions(written: dict[str, Any]) -> None:
     for key in dialects.SANDBOXES:
         if written.get(key) and written[key] != "local":
             raise InputError(f"{key}: only its own assistant can give it that sandbox")
-    for key in ignored:
-        if _LIKE_A_RESTRICTION.match(key) and not isinstance(written[key], Mapping):
+    for key, value in written.items():
+        if key not in _KNOWN and _restricts_tools(key, value):
             raise InputError(
                 f"{quoted(key)} has no effect in an entry. Write disabled_tools or enabled_tools "
                 'here, or exclude_tools in the "tool-router" section'
             )
+
+
+def _restricts_tools(key: str, value: Any) -> bool:
+    if key.startswith("tools.") and (value is False or is_turned_off(value)):
+        return key not in ("tools.prompts", "tools.resources")  # Hermes's, which are no tools
+    is_empty_denial = value == [] and not re.search("(?i)inclu|enabl|allow", key)
+    return (
+        bool(_LIKE_A_RESTRICTION.match(key))
+        and not isinstance(value, Mapping)
+        and not is_empty_denial
+    )
 
 
 def _env(written: Mapping[str, Any], indirect: _Indirect, variables: Variables) -> dict[str, Any]:
@@ -181,30 +195,36 @@ def _timeouts(given: dict[str, Any], indirect: _Indirect, dialect: Dialect) -> d
 
 
 def _tool_lists(written: dict[str, Any], variables: Variables) -> dict[str, Any]:
-    def lists(keys: tuple[str, ...]) -> dict[str, Any]:
-        return {key: _bare_names(variables.expand(written[key])) for key in keys if key in written}
+    def lists(keys: tuple[str, ...]) -> list[tuple[str, ...]]:
+        return [_tool_names(key, variables.expand(written[key])) for key in keys if key in written]
 
-    unless_empty = {key: names for key, names in lists(dialects.ONLY_TOOLS_IF_ANY).items() if names}
     return {
-        "only_tools": lists(dialects.ONLY_TOOLS) | unless_empty,
-        "never_tools": lists(dialects.NEVER_TOOLS),
+        "only_tools": [
+            *lists(dialects.ONLY_TOOLS),
+            *filter(None, lists(dialects.ONLY_TOOLS_IF_ANY)),
+        ],
+        "never_tools": [name for names in lists(dialects.NEVER_TOOLS) for name in names],
     }
 
 
-def _bare_names(names: Any) -> Any:
-    """Gemini CLI lets a name be written with its parameters, as `f(a, b)`."""
-    if not isinstance(names, list):
-        return names
-    return [name.partition("(")[0] if isinstance(name, str) else name for name in names]
+def _tool_names(key: str, names: Any) -> tuple[str, ...]:
+    if isinstance(names, list):  # Gemini CLI lets a name have its parameters, as `f(a, b)`
+        names = [name.partition("(")[0] if isinstance(name, str) else name for name in names]
+    with located(key):
+        return parse(_Names, names).root
 
 
-def _oauth(written: Any, scopes: Any) -> dict[str, Any]:
+def _oauth(written: Any, scopes: Any) -> tuple[dict[str, Any], list[str]]:
+    """The fields that we honour, and the keys that we do not."""
     if isinstance(written, bool):
         written = {"enabled": written}
     if not isinstance(written, Mapping):
         raise InputError("oauth: should be an object, or false")
-    oauth = {to_snake(str(key)): value for key, value in written.items()}
-    return {"scopes": oauth.pop("scope", scopes)} | oauth
+    fields = {key: "scopes" if key == "scope" else to_snake(str(key)) for key in written}
+    known = {field: written[key] for key, field in fields.items() if field in OAuth.model_fields}
+    return {"scopes": scopes} | known, [
+        f"oauth.{key}" for key in written if fields[key] not in known
+    ]
 
 
 def inherited_by(dialect: Dialect) -> dict[str, str]:

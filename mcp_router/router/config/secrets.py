@@ -17,7 +17,7 @@ _SHORTEST = 5  # masking "1" or "true" would garble a message and hide nothing
 _SECRET_NAME = re.compile(r"(?i)token|secret|passw|pwd|key|auth|cred|bearer|cookie|\bpass\b")
 _ASSIGNMENT = re.compile(
     r"""(?<![\w-])([\w-]+)["']?\s*[=:]\s*(?=(?:(?i:bearer|basic) +)?"""
-    r"""(?:"([^"]*)"|'([^']*)'|([^\s&;,]+)))"""
+    r"""(?:"([^"]*)"|'([^']*)'|([^\s&;,"']+)))"""
 )
 _CREDENTIALS = re.compile(r"://([^\s/:]*):?([^\s/]*)@")
 _QUERY = re.compile(r"\?([^\s#?]+)")
@@ -50,7 +50,8 @@ def secrets_in(values: Iterable[str], words: Sequence[str]) -> list[str]:
 def _secret_parts(text: str) -> Iterator[str]:
     for name, *value in _ASSIGNMENT.findall(text):
         if is_secret_name(name):
-            yield "".join(value)
+            secret = "".join(value)
+            yield from (secret, secret.rpartition(" ")[2])  # with and without "Bearer"
     for user, password in _CREDENTIALS.findall(text):
         yield password or user
         yield b64encode(unquote(f"{user}:{password}").encode(errors="replace")).decode()

@@ -17,7 +17,14 @@ from mcp_router.common.validation import Names, Written, parse
 from mcp_router.files import dialects, saved_lists
 from mcp_router.files.config import CONFIG_VARIABLE, own_config, value_at
 from mcp_router.files.dialects import DIALECTS, Dialect, dialect_of, keys_of_lists
-from mcp_router.files.saved_lists import SavedList, is_current, lists_in_force, working_folder
+from mcp_router.files.saved_lists import (
+    SavedList,
+    is_current,
+    lists_in_force,
+    project_folders,
+    working_folder,
+)
+from mcp_router.router.config.denials import as_exclusions, deny_rules_in
 from mcp_router.router.config.entry import inherited_by, is_turned_off, read_spec
 from mcp_router.router.config.options import read_options
 from mcp_router.router.config.spec import ServerSpec
@@ -91,6 +98,7 @@ def read_server_list(document: Any, file: Path) -> dict[str, ServerSpec]:
         written = lists_in(document, file, required=not _is_from_setup(document))
     lists = [*(one for one in written if is_current(one.project)), *saved]
     exclusions += tuple(pattern for one in lists for pattern in one.exclude_tools)
+    exclusions += _denied_in_this_project(lists)
     specs = _servers([replace(one, exclude_tools=exclusions) for one in lists])
     return {name: spec for name, spec in specs.items() if not is_gateway_of(file, spec)}
 
@@ -151,6 +159,14 @@ def is_gateway_of(file: Path, spec: ServerSpec) -> bool:
     return "gateway" in spec.args and realpath(file) in (
         realpath(Path(spec.cwd or "", path)) for path in paths
     )
+
+
+def _denied_in_this_project(lists: list[ServerList]) -> tuple[str, ...]:
+    """These are read at every start, since a project can come with its rules at any time."""
+    names = {name for one in lists for name in one.dialect.deny_files}
+    files = {folder / name for folder in (Path.cwd(), *project_folders()) for name in names}
+    rules = [rule for file in sorted(files) for rule in deny_rules_in(file)]
+    return tuple(as_exclusions(rules, [name for one in lists for name in one.entries]))
 
 
 def _servers(lists: list[ServerList]) -> dict[str, ServerSpec]:

@@ -79,9 +79,9 @@ class ServerSpec(Written):
     start_timeout: Seconds | None = None
     call_timeout: Seconds | None = None
 
-    only_tools: dict[str, Names] = Field(default_factory=dict)
-    """The entry's lists, by their keys. A tool must be in each of these."""
-    never_tools: dict[str, Names] = Field(default_factory=dict)
+    only_tools: tuple[tuple[str, ...], ...] = ()
+    """Lists of patterns. A tool must be in each."""
+    never_tools: tuple[str, ...] = ()
     exclusions: tuple[str, ...] = ()
     """The patterns of the whole file, which may name a server as well."""
 
@@ -101,14 +101,14 @@ class ServerSpec(Written):
     def offers(self, tool: str) -> bool:
         """Whether every restriction lets this tool through. In doubt about case, it does not."""
         return (
-            all(_fits(tool, patterns) for patterns in self.only_tools.values())
-            and not _fits(tool.lower(), map(str.lower, chain(*self.never_tools.values())))
+            all(_fits(tool, patterns) for patterns in self.only_tools)
+            and not _fits(tool.lower(), map(str.lower, self.never_tools))
             and not matches(self.name, tool, self.exclusions)
         )
 
     def unmatched(self, tools: Collection[str]) -> list[str]:
         """The patterns in the entry's own lists that fit none of `tools`."""
-        only, never = chain(*self.only_tools.values()), chain(*self.never_tools.values())
+        only, never = chain(*self.only_tools), self.never_tools
         return [
             *(one for one in only if not any(_fits(tool, [one]) for tool in tools)),
             *(one for one in never if not any(_fits(t.lower(), [one.lower()]) for t in tools)),
