@@ -34,20 +34,19 @@ ECHOING = {
     "server-everything (Node)": {"command": "node", "args": [str(EVERYTHING / "dist/index.js")]},
     "`replay.py` (the Python SDK)": REPLAYED["everything"],
 }
-# Its best case: a client that stays connected, on the revision that both servers speak.
+# With its search transform, FastMCP does the gateway's job. Without, it only forwards.
 PROXY = """
-import asyncio, json, sys
-from fastmcp import Client
-from fastmcp.client.transports import StdioTransport
+import json, sys
 from fastmcp.server import create_proxy
+from fastmcp.server.transforms.search import BM25SearchTransform
 
-async def main():
-    async with Client(StdioTransport(**json.loads(sys.argv[1])), mode="legacy") as client:
-        await create_proxy(client).run_async(show_banner=False, log_level="ERROR")
-
-asyncio.run(main())
+proxy = create_proxy({"mcpServers": {"s": json.loads(sys.argv[1])}})
+if sys.argv[2] == "search":
+    proxy.add_transform(BM25SearchTransform())
+proxy.run(show_banner=False)
 """
 SCRATCH = tempfile.TemporaryDirectory()
+HELLO = {"message": "hello"}
 STARTS = 5
 TURNS, CALLS_IN_A_ROW = 10, 100
 LOAD_CALLS, AT_ONCE = 5_000, 50
@@ -63,8 +62,14 @@ async def gateway(servers: dict[str, dict], **options: object) -> AsyncIterator[
         yield client
 
 
+def proxy(server: dict, kind: str) -> Client:
+    return python("-c", PROXY, json.dumps(server), kind, FASTMCP_LOG_LEVEL="ERROR")
+
+
 def python(*args: str, **env: str) -> Client:
-    return Client(StdioServerParameters(command=sys.executable, args=list(args), env=env))
+    """On the older handshake, since FastMCP needs client and server to speak one revision."""
+    program = StdioServerParameters(command=sys.executable, args=list(args), env=env)
+    return Client(program, mode="legacy")
 
 
 async def echo(client: Client, message: str) -> str:
@@ -123,14 +128,16 @@ async def overhead() -> None:
     rows = []
     for name, server in ECHOING.items():
         async with (
-            Client(StdioServerParameters(**server)) as own,
+            Client(StdioServerParameters(**server), mode="legacy") as own,
             gateway({"s": server}) as routed,
-            python("-c", PROXY, json.dumps(server)) as proxied,
+            proxy(server, "search") as searching,
+            proxy(server, "plain") as plain,
         ):
             calls = [
-                partial(own.call_tool, "echo", {"message": "hello"}),
+                partial(own.call_tool, "echo", HELLO),
                 partial(echo, routed, "hello"),
-                partial(proxied.call_tool, "echo", {"message": "hello"}),
+                partial(searching.call_tool, "call_tool", {"name": "echo", "arguments": HELLO}),
+                partial(plain.call_tool, "echo", HELLO),
             ]
             times: list[list[float]] = [[] for _ in calls]
             for call in calls:
@@ -138,10 +145,12 @@ async def overhead() -> None:
             for _ in range(TURNS):
                 for call, taken in zip(calls, times, strict=True):
                     taken.extend(await timed(call))
-        direct, through, proxy = map(median, times)
-        ratios = f"{through / direct:.1f}×", f"{through / proxy:.2f}×"
-        rows.append([name, *(f"{ms:.2f}" for ms in (direct, through, proxy)), *ratios])
-    heads = ["median ms", "direct", "the gateway", "FastMCP's proxy", "of direct", "of FastMCP"]
+        medians = [median(taken) for taken in times]
+        rows.append([f"{name}, median ms", *(f"{ms:.2f}" for ms in medians)])
+        rows.append(
+            ["the gateway's time as a multiple", *(f"{medians[1] / ms:.2f}" for ms in medians)]
+        )
+    heads = ["an echo", "direct", "the gateway", "FastMCP's proxy with search", "without"]
     print(table(heads, rows), end="\n\n")
 
 

@@ -275,6 +275,8 @@ class TestPromptsAndResources:
                 assert [await prompt(name) for name in ("a__greet", "only_b")] == ["a", "b"]
                 with pytest.raises(MCPError, match="Use one of: a__greet, b__greet"):
                     await prompt("greet")
+                greet, typed = types.PromptReference(name="a__greet"), {"name": "x", "value": ""}
+                assert (await client.complete(greet, typed)).completion.values == []
                 uris = [each.uri for each in (await client.list_resources()).resources]
                 assert uris == ["note://1", "mcp-router:b/note://1"]
                 assert [await read(uri) for uri in uris] == ["a", "b"]

@@ -129,6 +129,7 @@ class TestReplies:
                 result(r'{"type":"text","text":"\ud83d\ude00 \\ud83d \udc00"}'): [
                     "😀 \\ud83d \ufffd"
                 ],
+                result('{"type":"text","text":"bad NOT_UTF8"}'): ["bad \ufffd"],
                 result('{"type":"text","text":"a\tb"}'): ["a\tb"],
                 result(good, '{"type":"video","data":"aGk="}'): [
                     "kept",

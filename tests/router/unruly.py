@@ -95,10 +95,12 @@ current = threading.local()
 
 
 def write(line):
+    data = line.encode().replace(b"NOT_UTF8", b"\xff")
     if port:
-        return current.write(line)
+        return current.write(data)
     with writing:
-        return print(line, flush=True)
+        sys.stdout.buffer.write(data + b"\n")
+        return sys.stdout.flush()
 
 
 def send(**message):
@@ -115,7 +117,7 @@ def ask(params, message="?", after=0):
 
 
 def raw(params, line):
-    """Reply with this line, where ID stands for the request's."""
+    """Reply with this line, where ID stands for the request's, and NOT_UTF8 for a bad byte."""
     write(line.replace("ID", str(current.id)))
 
 
@@ -268,9 +270,9 @@ class Web(BaseHTTPRequestHandler):
         elif not needs_answer(message):
             self.begin(202, "text/plain")
         elif "drop" not in arguments:
-            form = "{}" if "plain" in FLAGS else "data: {}\n\n"
+            form = b"%s" if "plain" in FLAGS else b"data: %s\n\n"
             self.begin(200, "application/json" if "plain" in FLAGS else "text/event-stream")
-            current.write = lambda line: self.wfile.write(form.format(line).encode())
+            current.write = lambda data: self.wfile.write(form % data)
             answer(message)
 
     def begin(self, status, media_type):

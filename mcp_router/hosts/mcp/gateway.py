@@ -17,7 +17,7 @@ from mcp_router.hosts.mcp.offerings import RESOURCE_NOT_FOUND, Offerings
 from mcp_router.hosts.mcp.rounds import Context, Exchange, Rounds, ask_older, is_modern, on_behalf
 from mcp_router.hosts.mcp.serving import serve
 from mcp_router.router import ToolRouter, meta
-from mcp_router.router.client.caller import Answer, Caller, Question, ask_nobody
+from mcp_router.router.client.caller import Answer, Caller, Question
 from mcp_router.router.client.listing import usable
 from mcp_router.router.client.pool import Pool
 from mcp_router.router.results import blocks_of
@@ -97,10 +97,7 @@ class Gateway:
 
     async def _ask_unprompted(self, question: Question) -> Answer:
         """A question that no call raised, for the one client on stdio."""
-        context = await asyncio.shield(self._news.sole_client)
-        if not Exchange(context).caller.can_answer(question):
-            return await ask_nobody(question)
-        return await ask_older(context, question)
+        return await ask_older(await asyncio.shield(self._news.sole_client), question)
 
     async def _list_tools(self, context: Context, params: object) -> types.ListToolsResult:
         listed = [

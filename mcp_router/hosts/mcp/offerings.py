@@ -79,11 +79,14 @@ class Offerings:
             server, ref.name = await self._find_prompt(ref.name)
         else:
             server, ref.uri = (await self.find_resource(ref.uri))[0]
-        if server.listing.capabilities.completions is None:
-            return types.CompleteResult(completion=types.Completion(values=[]))
         argument = params.argument.model_dump()
         known = params.context.arguments if params.context else None
-        return await server.request(lambda client: client.complete(ref, argument, known))
+        try:  # the oldest revision has completions, but no capability that says so
+            return await server.request(lambda client: client.complete(ref, argument, known))
+        except MCPError as error:
+            if error.code != types.METHOD_NOT_FOUND:
+                raise
+        return types.CompleteResult(completion=types.Completion(values=[]))
 
     async def find_resource(self, uri: str) -> list[tuple[Connection, str]]:
         """The servers that a URI may belong to, likeliest first, each with its own URI for it."""

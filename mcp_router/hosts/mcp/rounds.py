@@ -78,7 +78,7 @@ class Exchange:
         """That of the latest round."""
         self.caller = Caller(
             capabilities=context.session.client_capabilities or types.ClientCapabilities(),
-            ask=self._ask,
+            channel=self._ask,
             identity=identity_of(context),
             meta={k: v for k, v in (context.meta or {}).items() if k not in _OWN_META},
             resumption=brought if is_modern(context) else None,

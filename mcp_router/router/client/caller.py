@@ -15,17 +15,13 @@ Question = types.ElicitRequest | types.ListRootsRequest
 Answer = types.ElicitResult | types.ListRootsResult
 
 
-async def ask_nobody(question: Question) -> Answer:
-    """Refuse a question that no client is there to answer."""
-    raise MCPError(types.INVALID_REQUEST, f"The client does not support {question.method}")
-
-
 @dataclass
 class Caller:
     """One request's client. The default stands for a program that answers no questions."""
 
     capabilities: types.ClientCapabilities = field(default_factory=types.ClientCapabilities)
-    ask: Callable[[Question], Awaitable[Answer]] = ask_nobody
+    channel: Callable[[Question], Awaitable[Answer]] | None = None
+    """Puts a question to the client."""
     identity: object = None
     """Equal for two requests only if they surely come from one client."""
     meta: Mapping[str, Any] = field(default_factory=dict)
@@ -38,8 +34,13 @@ class Caller:
     error: types.ErrorData | None = field(default=None, init=False)
     """Filled in by the connection: the JSON-RPC error behind a tool's error result."""
 
-    def can_answer(self, question: Question) -> bool:
-        """Whether the client declared this kind of question."""
+    async def ask(self, question: Question) -> Answer:
+        """The client's answer. Raises `MCPError` if it cannot or will not give one."""
+        if self.channel is None or not self._has_declared(question):
+            raise MCPError(types.INVALID_REQUEST, f"No client can be asked {question.method} here")
+        return await self.channel(question)
+
+    def _has_declared(self, question: Question) -> bool:
         if isinstance(question, types.ListRootsRequest):
             return self.capabilities.roots is not None
         if (modes := self.capabilities.elicitation) is None:

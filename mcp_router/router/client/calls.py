@@ -16,7 +16,7 @@ from contextvars import ContextVar
 import anyio
 from mcp import MCPError, types
 
-from mcp_router.router.client.caller import Answer, Caller, Question, ask_nobody
+from mcp_router.router.client.caller import Answer, Caller, Question
 
 _DOUBT_SECONDS = 5.0
 _POLL_SECONDS = 0.02
@@ -42,8 +42,6 @@ class Call:
 
     async def ask(self, question: Question) -> Answer:
         """The caller's answer. Raises `MCPError` if there is none."""
-        if not self.caller.can_answer(question):
-            return await ask_nobody(question)
         with anyio.CancelScope() as waiting:
             self.questions[waiting] = question
             self.restart_clock()

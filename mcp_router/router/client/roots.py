@@ -58,7 +58,6 @@ class Roots:
 
     async def _look(self, asked: Call | Caller) -> None:
         with suppress(MCPError):
-            if isinstance(
-                roots := await asked.ask(types.ListRootsRequest()), types.ListRootsResult
-            ):
+            roots = await asked.ask(types.ListRootsRequest())
+            if isinstance(roots, types.ListRootsResult):
                 self._latest = roots

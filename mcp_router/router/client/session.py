@@ -16,7 +16,7 @@ from mcp.shared.exceptions import ConnectionClosedError
 from mcp_types.methods import INPUT_REQUIRED_METHODS, is_input_required
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
-from mcp_router.router.client.caller import Caller, InputRequired, ask_nobody
+from mcp_router.router.client.caller import Caller, InputRequired
 from mcp_router.router.client.calls import CALL, Call, Calls
 from mcp_router.router.client.listing import LISTS, Warn, usable
 from mcp_router.router.client.replies import deliverable
@@ -50,7 +50,7 @@ class Session:
         self.client = Client(
             transport,
             mode="legacy" if opening == "handshake" or spec.type == "sse" else "auto",
-            middleware=[self._speak_for_caller, self._mend],
+            middleware=[self._mend],
             message_handler=on_message,
             elicitation_callback=self._elicit,
             list_roots_callback=self._list_roots,
@@ -156,7 +156,7 @@ class Session:
         """Without this, one malformed tool or block fails the SDK's whole result."""
         if message.method == "server/discover":
             return await self._probe(message, send)
-        result = await send(message)
+        result = await self._speak_for_caller(message, send)
         if message.method == "tools/call" and not is_input_required(result):
             return deliverable(result)
         if (member := LISTS.get(message.method)) and isinstance(result.get(member), list):
@@ -170,7 +170,7 @@ class Session:
         try:
             with anyio.fail_after(_PROBE_SECONDS[self._spec.type] if is_brief else None):
                 self._is_probe_unanswered = True
-                result = await send(message)
+                result = await self._speak_for_caller(message, send)
         except (TimeoutError, ConnectionClosedError):
             raise MCPError(types.REQUEST_TIMEOUT, "no answer to server/discover") from None
         except (OAuthError, MCPError) as error:
@@ -185,14 +185,13 @@ class Session:
         question = types.ElicitRequest(params=params)
         return await _or_error((await self.calls.asker() or self._audience).ask(question))
 
-    async def _list_roots(self, context: Any) -> Any:
-        question = types.ListRootsRequest()
-        call = await self.calls.asker()
-        if call and self._takes_roots and self.is_modern:
-            return await _or_error(call.ask(question))
-        if self._audience.can_answer(question) and self._takes_roots:
-            return await self._roots.answer(call or self._audience)
-        return await _or_error(ask_nobody(question))
+    async def _list_roots(self, context: object) -> Any:
+        asked = await self.calls.asker() or self._audience
+        if self._takes_roots and self.is_modern:
+            return await _or_error(asked.ask(types.ListRootsRequest()))
+        if "roots" in self._capabilities(self._audience):
+            return await self._roots.answer(asked)
+        return types.ErrorData(code=types.METHOD_NOT_FOUND, message="Roots are not offered")
 
 
 async def _or_error(answer: Awaitable[Result]) -> Result | types.ErrorData:
