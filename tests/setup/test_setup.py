@@ -2,18 +2,27 @@
 
 import json
 import os
+import re
+import shlex
 import stat
 import sys
+import threading
+import webbrowser
 from pathlib import Path
 
+import httpx2
 import pytest
 
 from mcp_router.files.config import value_at
 from mcp_router.files.reader import read_document
+from mcp_router.files.saved_lists import SavedList
+from mcp_router.setup.assistants import assistants
 from mcp_router.setup.draft import Draft
 from mcp_router.setup.syntax import nested, syntax_of
 
+from authority import guarded_server
 from live import UNRULY, unruly
+from support import ROOT
 
 FAX, TELEX = unruly("+fax"), unruly("+telex")
 WORDS = [sys.executable, str(UNRULY), "+fax"]
@@ -376,6 +385,26 @@ def test_a_gateway_on_another_config_is_not_taken_for_ours(machine, monkeypatch)
     before = machine.files()
     assert "does not use" in machine.run("setup", "--apply", status=2)
     assert machine.files() == before
+
+
+def test_a_server_that_needs_a_login_moves_after_the_command_that_is_shown(machine, monkeypatch):
+    def visit(url):
+        threading.Thread(target=lambda: httpx2.get(url, follow_redirects=True)).start()
+        return True
+
+    monkeypatch.setattr(webbrowser, "open", visit)
+    with guarded_server() as authority:
+        file = claude(machine, app={"notes": {"type": "http", "url": authority.url}})
+        shown = machine.run("setup", "--apply")
+        assert list(servers_in(file, machine.project)) == ["notes"]
+        machine.run(*shlex.split(re.search("`mcp-router (login .*?)`", shown)[1]))
+        machine.run("setup", "--apply")
+        assert "granted" in machine.served(servers_in(file, machine.project)["router"])["notes"]
+
+
+def test_the_manual_has_every_assistant_and_key():
+    page = (ROOT / "docs" / "setup.md").read_text(encoding="utf-8")
+    assert re.findall(r"(?m)^\| `([\w-]+)` \|", page) == [*assistants(), *SavedList.model_fields]
 
 
 def test_the_users_own_settings_and_comments_in_our_config_are_kept(machine):
