@@ -104,9 +104,9 @@ class TestListing:
         assert tools["s__halved"].description == "cut \ufffd"
 
     async def test_a_busy_server_that_announces_a_change_finishes_its_call(self):
-        async with routing({"s": unruly("extras", "serial")}, {"start_timeout": 1.5}) as router:
+        async with routing({"s": unruly("extras", "serial")}, {"start_timeout": 2}) as router:
             pid = await pid_of(router)
-            assert value(await router.call_tool("busy", {"seconds": 2.5})) == "done"
+            assert value(await router.call_tool("busy", {"seconds": 3})) == "done"
             assert await pid_of(router) == pid
 
     @pytest.mark.parametrize("listing", [{"error": {"code": 1, "message": "no"}}, {"result": 1}])
@@ -245,6 +245,7 @@ class TestHttp:
                 {"s": entry}, start_timeout=1, call_timeout=0.5
             ) as client:
                 router = ToolRouter(client)
+                await until(lambda: client.servers["s"].state == "ready")
                 server = psutil.Process(await pid_of(router))
                 server.suspend()
                 assert "did not answer" in text(await router.call_tool("log"))
