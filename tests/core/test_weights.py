@@ -34,11 +34,11 @@ CASES = {
     "kind": case("show #general", "Shows a user.", "Shows a channel."),
     "phrase": case("list k8s", "Lists cars.", "Lists Kubernetes."),
     "fade": case("zorb quux", "Quux.", "Zorb."),
-    "earlier": case("is it big?", "A big quux.", "A big zorb.", history=["a zorb", "Done."]),
-    "earlier_in_order": case(
+    "remark": case("is it big?", "A big quux.", "A big zorb.", history=["a zorb", "Done."]),
+    "earlier": case(
         "close it", "Close a quux.", "Close a zorb.", history=["a zorb", "Done."]
     ),
-    "proposal": case("yes", "Quux.", "Zorb.", history=["a quux", "I found it. Shall I zorb?"]),
+    "offer": case("yes", "Quux.", "Zorb.", history=["a quux", "I found it. Shall I zorb?"]),
     "repeated": case("again", "Quux.", "Zorb.", history=["a zorb", "It was a quux."]),
     "small_talk": case("the next song", "Play a song.", "Play a song, next.", history=["hi"]),
     # Retrieve

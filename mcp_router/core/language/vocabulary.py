@@ -53,7 +53,7 @@ class Vocabulary:
         self.insistence = words("insistence")
         self.small_talk = words("assent", "again", "closing", "filler")
         self._verbs = words("reading_verbs", "writing_verbs")
-        self._sure_verbs = self._verbs - words("also_nouns")
+        self.sure_verbs = self._verbs - words("also_nouns")
         self.reading_verbs = frozenset(stems(data["reading_verbs"]))
         self.writing_verbs = frozenset(stems(data["writing_verbs"]))
 
@@ -97,7 +97,7 @@ class Vocabulary:
 
     def only_reads(self, name: Sequence[Word]) -> bool:
         """Whether a tool's name says that it reads. A verb that cannot be a noun decides."""
-        verbs = [stem for stem, word in name if word in self._sure_verbs][:1]
+        verbs = [stem for stem, word in name if word in self.sure_verbs][:1]
         verbs = verbs or [stem for stem, word in name if word in self._verbs]
         return not self.reading_verbs.isdisjoint(verbs)
 

@@ -36,30 +36,32 @@ def in_conversation(
     agrees = not words.assent.isdisjoint(said[:3]) or (not own and (insists or "?" in last.reply))
     if not said or not (own or repeats or agrees):
         return Query([])
-    says = sum(t.weight * index.salience(stem) for stem, t in _own_terms(own).items())
-    reliance = 1 / math.hypot(1, says / weights.self_contained)
-
     reply = parser.steps(last.reply)
-    proposal = _offer(reply) if agrees and not repeats else []
-    again = weights.repeated * reliance if repeats else 0.0
-    # A remark or a question may be about the conversation itself, and need no tool.
-    is_order = repeats or any(step.intent in ("read", "write") for step in own)
-    implicit = (weights.earlier_in_order if is_order else weights.earlier) * reliance**2
+    offer = _offer(reply) if agrees and not repeats else []
+    orders = [step.intent for step in own + offer if step.intent in ("read", "write")]
+    says = sum(term.weight * index.salience(stem) for stem, term in _own_terms(own).items())
+    reliance = 1 / math.hypot(1, says / weights.self_contained)
+    if not (orders or repeats or agrees):  # it may be about the talk itself, and need no tool
+        reliance *= weights.remark
+
+    earlier = weights.earlier * reliance**2
+    again = earlier + weights.repeated * reliance if repeats else earlier
     borrowed: dict[str, Term] = {}
-    for earlier, weight in (
-        (proposal, weights.proposal * reliance),
-        (reply, implicit),
-        (parser.steps(last.request), implicit + again),
-        (parser.steps(last_tool_name), implicit + again),
+    for source, weight, lends_verbs in (
+        (offer, weights.offer * reliance, True),
+        (reply, earlier, False),
+        (parser.steps(last.request), again, repeats or not orders),
+        (parser.steps(last_tool_name), again, repeats or not orders),
     ):
-        terms = _own_terms(earlier)
+        terms = _own_terms(source)
         # A long message has little more say than a short one.
         share = weight / math.sqrt(max(1, len(terms) / weights.usual_message))
         for stem, term in terms.items():
-            if share * term.weight > (borrowed[stem].weight if stem in borrowed else 0.0):
+            is_stronger = share * term.weight > (borrowed[stem].weight if stem in borrowed else 0)
+            if is_stronger and (lends_verbs or term.word not in words.sure_verbs):
                 borrowed[stem] = Term(share * term.weight, term.word, "")
     first = own[0] if own else steps[0]._replace(terms={})
-    intent = first.intent or next((step.intent for step in proposal if step.intent != "ask"), "")
+    intent = first.intent or (orders[0] if orders else "")
     first = first._replace(terms=borrowed | first.terms, intent=intent)
     return Query([first, *own[1:]], reliance, repeats)
 

@@ -14,13 +14,13 @@ class Weights:
     phrase: float = 0.6  # the words that an abbreviation or a phrase stands for
     fade: float = 0.03  # lost for each term before it in its step
     # A borrowed term's weight, for a query that says nothing of its own.
-    earlier: float = 0.3  # one of the last two messages, or of the last tool's name
-    earlier_in_order: float = 0.7  # the same, if the query gives an order
-    proposal: float = 1.0  # more for the assistant's last offer, if the user agrees to it
+    earlier: float = 0.5  # one of the last two messages, or of the last tool's name
+    offer: float = 1.6  # one of the assistant's last offer, if the user agrees to it
     repeated: float = 0.4  # more for the last request and tool, if the user asks for them again
+    remark: float = 0.7  # how much less a query leans if it gives no order
     small_talk: float = 0.3  # a word such as "again" or "now" in the query itself
     usual_message: float = 6  # in terms; those of a longer message count less
-    self_contained: float = 3.0  # the salience at which a query borrows half as much
+    self_contained: float = 3.5  # the salience at which a query borrows half as much
 
     # Retrieve: BM25F, where a word in the description counts 1.
     name: float = 1.4  # tags and title too
@@ -57,7 +57,7 @@ class Weights:
     deprecated: float = -0.3
     cost: float = -0.02
     last_tool: float = 0.5
-    last_server: float = 0.8
+    last_server: float = 1.0
 
     # Decide.
     major_step: float = 0.75  # from this share of the best, "then" is answered in the order asked
