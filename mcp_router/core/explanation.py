@@ -68,7 +68,7 @@ def explanation_of(verdict: Verdict, tool_id: str) -> Explanation:
         near = [tool.id for tool in verdict.selector.tools if tool.name == tool_id]
         guess = did_you_mean(near[0] if near else str(tool_id), positions)
         raise InputError(f"the catalog has no tool {quoted(tool_id)}.{guess}")
-    position, order = positions[tool_id], verdict.ranking.above(0.0)
+    position, order = positions[tool_id], list(verdict.ranking.above(0.0))
     winner = None
     if order and order[0].position != position and order[0].score:
         winner = _explained(verdict, order[0], 1, None)

@@ -1,6 +1,8 @@
 """One call: policy, then the ranking, then the budget. Its reasons are still values, not text."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import tee
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -35,8 +37,7 @@ class Verdict:
         self.excluded, self.ranking = selector.rank(call, server)
         self.embedding_fault = self.ranking.embedding_fault
         self.unknown_pins = [pin for pin in call.pinned if pin not in selector.positions]
-        self.dropped: dict[int, Cause] = {}
-        """The tools that a ceiling kept out."""
+        self._too_large: set[int] = set()
 
         # A pin, or the failed tool's own fallback, comes first whatever its relevance.
         if call.failed_tool_id:
@@ -44,18 +45,14 @@ class Verdict:
         else:
             first = [selector.positions.get(pin) for pin in dict.fromkeys(call.pinned)]
         self._first = [at for at in first if at is not None and at not in self.excluded]
-        ranked = {
-            each.position: each for each in self.ranking.above(call.min_relevance, self._first)
-        }
-        self._relevant = [each for each in ranked.values() if each.relevance >= call.min_relevance]
-        rest = [each for each in self._relevant if each.position not in self._first]
+        self._order = self.ranking.above(call.min_relevance)
         most = int(not call.no_fallback) if call.failed_tool_id else call.max_tools
-        self.kept = self._fill([*map(ranked.__getitem__, self._first), *rest], most)
+        self.kept = self._fill(most)
 
-        best = self._kept(self._relevant[0]) if self._relevant and most else None
+        best = next(map(self._kept, self._relevant()), None) if most else None
         self.over_budget = best if best and best.tokens > call.budget_tokens else None
         """The best tool, if it alone costs more than the budget."""
-        self.is_best_kept = best is not None and best.position not in self.dropped
+        self.is_best_kept = best in self.kept
         relevant = [kept for kept in self.kept if kept.relevance >= call.min_relevance]
         self.best = max(relevant, key=attrgetter("score"), default=None)
         """The best of the tools that were kept for their relevance."""
@@ -74,6 +71,13 @@ class Verdict:
             return "no_candidate"
         return "fallback_disabled" if self.call.no_fallback else "no_fallback"
 
+    @cached_property
+    def dropped(self) -> dict[int, Cause]:
+        """The tools that a ceiling kept out, best first."""
+        kept = {each.position for each in self.kept}
+        waiting = [each.position for each in self._in_line() if each.position not in kept]
+        return {at: "budget" if at in self._too_large else "max_tools" for at in waiting}
+
     def fallback(self) -> Fallback | None:
         """What a call with the best tool as its `failed_tool_id` would turn to."""
         call, tools, best = self.call, self.selector.tools, self.best
@@ -86,7 +90,7 @@ class Verdict:
         wanted = best.tool.fallback_id
         if wanted and self._fallback_position(best.tool) is None and not is_constrained:
             return Fallback(id=wanted, reasons=("not_in_catalog",))
-        for other in self._relevant:
+        for other in self._relevant():
             if other.position != best.position and self._is_affordable(other.position):
                 return Fallback(id=tools[other.position].id, reasons=("next_best",))
         return None
@@ -117,15 +121,24 @@ class Verdict:
             *(Rejection(id=tool.id, reason="duplicate_input") for tool in self.selector.duplicates),
         ]
 
-    def _fill(self, ranked: Iterable[Ranked], most: int) -> list[Kept]:
+    def _relevant(self) -> Iterator[Ranked]:
+        """The tools over the floor, from the best. They are ranked only as far as they are read."""
+        self._order, fresh = tee(self._order)
+        return fresh
+
+    def _in_line(self) -> Iterator[Ranked]:
+        yield from self.ranking.places(self._first)
+        yield from (each for each in self._relevant() if each.position not in self._first)
+
+    def _fill(self, most: int) -> list[Kept]:
         """Fit tools under the two ceilings. One too large is skipped for the next."""
         kept: list[Kept] = []
         room = self.call.budget_tokens
-        for each in ranked:
+        for each in self._in_line():
             if len(kept) == most:
-                self.dropped[each.position] = "max_tools"
-            elif (cost := self.selector.cost(each.position, self.call.detail)) > room:
-                self.dropped[each.position] = "budget"
+                break
+            if (cost := self.selector.cost(each.position, self.call.detail)) > room:
+                self._too_large.add(each.position)
             else:
                 kept.append(self._kept(each))
                 room -= cost

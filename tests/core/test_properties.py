@@ -134,3 +134,11 @@ def test_pins_and_signatures_stay_within_policy_and_the_ceilings(tools, call, pi
     ruled_out = causes(select_tools(tools=tools, **call)).items()
     competing = ("low_relevance", "max_tools", "budget", "duplicate_input")
     assert not {tool for tool, cause in ruled_out if cause not in competing} & set(ids(answer))
+
+
+@given(distinct_catalogs, texts)
+def test_with_no_floor_every_competing_tool_is_ranked_once_in_order(tools, query):
+    answer = select_tools(query, tools, min_relevance=0, max_tools=99, budget_tokens=10**6)
+    assert {rejection.reason for rejection in answer.rejected} <= {"disabled", "out_of_scope"}
+    order = [(-choice.score, choice.id) for choice in answer.selected]
+    assert order == sorted(set(order))

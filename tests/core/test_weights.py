@@ -35,9 +35,7 @@ CASES = {
     "phrase": case("list k8s", "Lists cars.", "Lists Kubernetes."),
     "fade": case("zorb quux", "Quux.", "Zorb."),
     "remark": case("is it big?", "A big quux.", "A big zorb.", history=["a zorb", "Done."]),
-    "earlier": case(
-        "close it", "Close a quux.", "Close a zorb.", history=["a zorb", "Done."]
-    ),
+    "earlier": case("close it", "Close a quux.", "Close a zorb.", history=["a zorb", "Done."]),
     "offer": case("yes", "Quux.", "Zorb.", history=["a quux", "I found it. Shall I zorb?"]),
     "repeated": case("again", "Quux.", "Zorb.", history=["a zorb", "It was a quux."]),
     "small_talk": case("the next song", "Play a song.", "Play a song, next.", history=["hi"]),

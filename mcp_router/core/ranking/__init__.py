@@ -26,7 +26,8 @@ Score orders the tools. Relevance is held against the floor, so one floor both a
 filling the budget. A tool that the query names gets a bonus that puts it above all others.
 """
 
-from collections.abc import Collection, Sequence
+import math
+from collections.abc import Collection, Iterator, Sequence
 from itertools import groupby
 from operator import add
 from typing import NamedTuple
@@ -34,13 +35,15 @@ from typing import NamedTuple
 from mcp_router.core.call import Call
 from mcp_router.core.profile import ToolProfile
 from mcp_router.core.ranking.conversation import Query, in_conversation
-from mcp_router.core.ranking.decision import Ranked, fit_of, in_order
+from mcp_router.core.ranking.decision import Ranked, fit_of, in_order, least_share
 from mcp_router.core.ranking.embeddings import Embeddings
 from mcp_router.core.ranking.expansion import Relation
 from mcp_router.core.ranking.features import Reranked, Situation, rerank
 from mcp_router.core.ranking.names import Names
 from mcp_router.core.ranking.query import Parser, Step
 from mcp_router.core.ranking.retrieval import Retriever
+
+_LIKELY_SHARE = 0.15
 
 
 class Evidence(NamedTuple):
@@ -85,10 +88,21 @@ class Ranking:
         similarity = max(map(max, similarities), default=0.0)
         self._fit = best and fit_of(best, self._steps, retriever, similarity)
 
-    def above(self, floor: float, also: Collection[int] = ()) -> list[Ranked]:
-        """The tools whose relevance reaches the floor, and those in `also`, best first."""
-        also = also if floor else self._retriever.competing
-        return in_order(self._reranked, self._fit, self.named, also, floor, self._weights)
+    def above(self, floor: float) -> Iterator[Ranked]:
+        """The tools whose relevance reaches the floor, best first."""
+        least, given = least_share(floor, self._fit, self._weights), 0
+        if least < _LIKELY_SHARE:  # most callers stop long before the tail, so it is ranked last
+            head = self._in_order(_LIKELY_SHARE)
+            unrivalled = [each for each in head if each.score > head[-1].score]
+            yield from (each for each in unrivalled if each.relevance >= floor)
+            given = len(unrivalled)
+        order = self._in_order(least, () if floor else self._retriever.competing)
+        yield from (each for each in order[given:] if each.relevance >= floor)
+
+    def places(self, positions: Sequence[int]) -> list[Ranked]:
+        """These tools' places, however low."""
+        order = self._in_order(math.inf, positions) if positions else []
+        return list(map({each.position: each for each in order}.__getitem__, positions))
 
     def nearest_first(self) -> list[int]:
         """Every competing tool, roughly best first. It takes a fraction of the time of `above`."""
@@ -161,6 +175,9 @@ class Ranking:
             around = context, self._query, self._last_tool, self._tools, self._retriever
             reranked += [rerank(Situation(step, own, *around)) for step, own in stage]
         return reranked, context
+
+    def _in_order(self, least: float, also: Collection[int] = ()) -> list[Ranked]:
+        return in_order(self._reranked, self._fit, self.named, also, least, self._weights)
 
     def _similarities(self, embeddings: Embeddings | None) -> list[list[float]]:
         if embeddings is None or not self._steps:

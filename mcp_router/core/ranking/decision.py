@@ -49,18 +49,23 @@ def fit_of(best: float, steps: Sequence[Step], retriever: Retriever, similarity:
     return min(1.0, max(strength * math.pow(familiarity, weights.familiarity_power), cover))
 
 
+def least_share(floor: float, fit: float, weights: Weights) -> float:
+    """The share under which a tool's relevance cannot reach the floor, even by rounding."""
+    floor = max(0.0, floor - 10**-_DIGITS)
+    is_reached = math.pow(fit, weights.fit_power) >= floor
+    return math.pow(floor, 1 / weights.share_power) if is_reached else math.inf
+
+
 def in_order(
     steps: Sequence[Reranked],
     fit: float,
     named: Collection[int],
     also: Collection[int],
-    floor: float,
+    least: float,
     weights: Weights,
 ) -> list[Ranked]:
-    """The tools whose relevance reaches the floor, the named ones and `also`, best first."""
+    """The tools whose share is at least `least`, the named ones and `also`, best first."""
     confidence = math.pow(fit, weights.fit_power)
-    floor = max(0.0, floor - 10**-_DIGITS)  # a relevance may round up to it
-    least = math.pow(floor, 1 / weights.share_power) if confidence >= floor else math.inf
     best = max([step.top for step in steps], default=0.0)
     wanted = [*named, *also]
     shares: dict[int, tuple[float, Reranked | None]] = dict.fromkeys(wanted, (0.0, None))
