@@ -1,7 +1,7 @@
 """Which tools may compete at all. Policy never reads the query."""
 
 import re
-from collections.abc import Iterable
+from functools import lru_cache
 from typing import NamedTuple, Self
 
 from mcp_router.core.answer import Cause
@@ -23,10 +23,8 @@ class Policy(NamedTuple):
 
     @classmethod
     def of(cls, call: Call, server: str | None) -> Self:
-        required, forbidden = (
-            _folded(call.required_permissions),
-            _folded(call.forbidden_permissions),
-        )
+        required = _folded(call.required_permissions)
+        forbidden = _folded(call.forbidden_permissions)
         return cls(call.scope, required, forbidden, call.failed_tool_id, server)
 
     def cause_against(self, tool: ToolProfile) -> Cause | None:
@@ -49,6 +47,7 @@ class Policy(NamedTuple):
         return "forbidden_permissions" if self.forbidden & (declared | words) else None
 
 
-def _folded(permissions: Iterable[str]) -> frozenset[str]:
+@lru_cache(maxsize=256)
+def _folded(permissions: tuple[str, ...]) -> frozenset[str]:
     names = [name.strip() for text in permissions for name in _BETWEEN_NAMES.split(text)]
     return frozenset(name.casefold() for name in names if name)

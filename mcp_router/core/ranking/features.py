@@ -30,10 +30,10 @@ def name_covered(s: Situation, candidates: list[int]) -> list[float]:
         for other, (closeness, _) in s.retriever.lookups[stem].expansions.items():
             if other not in covered or weight * closeness > covered[other]:
                 covered[other] = weight * closeness
-    values = []
+    name_shares, values = s.retriever.index.name_shares, []
     for at in candidates:
         value = 0.0
-        for stem, share in s.retriever.index.name_shares[at].items():
+        for stem, share in name_shares[at].items():
             if stem in covered:
                 value += share * covered[stem]
         values.append(value)

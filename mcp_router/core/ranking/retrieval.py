@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Sequence
+from operator import itemgetter
 from typing import NamedTuple
 
 from mcp_router.common.memo import Memo
@@ -18,7 +19,10 @@ class Lookup(NamedTuple):
     impacts: Postings
     expansions: dict[str, Expansion]
     strengths: dict[str, float]
-    """Each expansion's closeness, times the geometric mean of the two stems' importances."""
+    """Each expansion's closeness, times the geometric mean of the two stems' importances.
+
+    The strongest is first.
+    """
     closest: float
     """The closeness of its closest expansion, or 0."""
     salience: float
@@ -54,8 +58,10 @@ class Retriever:
         """The expansion that gave a tool most of the stem's impact on it."""
         best, most = "", 0.0
         for other, strength in self.lookups[stem].strengths.items():
-            if strength > most and position in (postings := self._postings[other]):
-                most, best = max((most, best), (strength * postings[position], other))
+            if strength <= most:  # a frequency is under 1, so no weaker one can give more
+                break
+            if (gain := strength * self._postings[other].get(position, 0.0)) > most:
+                best, most = other, gain
         return best
 
     def one_tool_has(self, stems: Sequence[str]) -> bool:
@@ -84,6 +90,7 @@ class Retriever:
             # A faint likeness to a word of hundreds of tools is much work, and tells none apart.
             if other == stem or len(postings[other]) <= strength * weights.crowd:
                 found[other], strengths[other] = expansion, strength
+        strengths = dict(sorted(strengths.items(), key=itemgetter(1), reverse=True))
         best: Postings = {}
         further: Postings = {}
         for other, strength in strengths.items():
