@@ -17,6 +17,8 @@ from mcp_router.cell import manifest
 from mcp_router.cli.parser import build_parser
 from mcp_router.common import limits
 from mcp_router.core.call import Call
+from mcp_router.core.ranking.features import FEATURES
+from mcp_router.core.ranking.weights import Weights
 from mcp_router.files.reader import parse_json, read_document
 from mcp_router.files.settings import Settings
 from mcp_router.quality.evaluation import Case
@@ -130,7 +132,7 @@ def test_the_library_example(page, tmp_path, write):
     [
         (HELP, "The tool", Call, {"tools"}),
         (HELP, "A tool's profile", ToolProfile, {"name"}),
-        (DOCS / "gateway.md", "Options", Options, set()),
+        (DOCS / "search.md", "Options", Options, set()),
         (DOCS / "files.md", "Labelled queries", Case, set()),
     ],
 )
@@ -153,6 +155,14 @@ def test_the_settings_shown_are_the_defaults():
 
 def test_the_answer_is_described_whole():
     assert table(DOCS / "python.md", "The answer").keys() == Selection.model_fields.keys()
+
+
+def test_the_weights_shown_are_those_in_force():
+    shown = re.findall(r"`(\w+)` = (-?\d+(?:\.\d+)?)", read(DOCS / "ranking.md"))
+    assert FEATURES.keys() <= dict(shown).keys()
+    assert [(name, float(value)) for name, value in shown] == [
+        (name, getattr(Weights(), name)) for name, _ in shown
+    ]
 
 
 def test_the_limits():

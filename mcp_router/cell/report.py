@@ -125,12 +125,13 @@ def _rejections(verdict: Verdict) -> list[str]:
 
 def _rows(tools: list[Explanation]) -> list[list[str]]:
     rows = [["", *(_id(tool.id) for tool in tools)]]
-    for word in dict.fromkeys(each.word for tool in tools for each in tool.words):
+    for word in dict.fromkeys(each.word for tool in reversed(tools) for each in tool.words):
         gave = [[each for each in tool.words if each.word == word] for tool in tools]
         rows.append(
             [f"+ {shortened(word, 30)}", *(", ".join(map(_points, g)) or "-" for g in gave)]
         )
-    for name in dict.fromkeys(name for tool in tools for name in tool.factors):
+    rows.append(["  candidate", *("yes" if tool.is_candidate else "no" for tool in tools)])
+    for name in dict.fromkeys(name for tool in reversed(tools) for name in tool.factors):
         rows.append([f"x {name}", *(f"{tool.factors.get(name, 1):.3f}" for tool in tools)])
     if any(tool.bonus for tool in tools):
         rows.append(["+ called by name", *(f"{tool.bonus:.3f}" for tool in tools)])

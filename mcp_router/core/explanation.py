@@ -42,6 +42,7 @@ class Explanation(Value):
         relevance: The same.
         reason: What kept it out, or None if it was selected.
         words: What each word gave it, in the step of the query that it answers best.
+        is_candidate: Whether its words gave it enough for the features to be applied.
         factors: The factor of each feature and decision, by name. One that is 1 is left out.
         bonus: What it got for being called by name.
         winner: The same for the tool that came first, unless that is this one.
@@ -53,6 +54,7 @@ class Explanation(Value):
     relevance: float = 0.0
     reason: Cause | None
     words: tuple[Contribution, ...] = ()
+    is_candidate: bool = False
     factors: dict[str, float] = Field(default_factory=dict)
     bonus: float = 0.0
     winner: "Explanation | None" = None
@@ -106,6 +108,7 @@ def _explained(
         relevance=ranked.relevance,
         reason=None if is_kept else verdict.dropped.get(at, "low_relevance"),
         words=tuple(words),
+        is_candidate=bool(ranked.step and at in ranked.step.matches),
         factors=ranking.factors(ranked),
         bonus=ranked.bonus,
         winner=winner,
