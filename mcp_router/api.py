@@ -71,7 +71,9 @@ class Catalog:
     ) -> None:
         if not isinstance(phrasebook, bool):
             raise InputError(f"phrasebook: should be True or False (got {quoted(phrasebook)})")
-        validated = profiles(tools)
+        validated = profiles(
+            detached(t) if isinstance(t, ToolProfile) else t for t in listed(tools)
+        )
         if overrides:
             with located("overrides"):
                 validated, unmatched = overridden(validated, load_overrides(overrides, Path()))

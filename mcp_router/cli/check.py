@@ -31,7 +31,7 @@ def run(args: Namespace) -> int:
         )
     selector = selector_of(configured_catalog(settings, learn=False))
     checker = Checker(selector, settings, settings.phrasebook)
-    tools = tqdm(checker.tools, unit=" tools", delay=2, leave=False)
+    tools = tqdm(checker.tools, unit=" tools", delay=2, leave=False, disable=None)
     findings = [finding for tool in tools for finding in checker.findings(tool)]
     lacking = [tool for tool in checker.tools if not tool.examples]
     if args.template:

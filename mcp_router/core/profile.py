@@ -157,13 +157,13 @@ def listed(tools: Iterable[Definition]) -> list[Definition]:
 
 
 def profiles(tools: Iterable[Definition]) -> list[ToolProfile]:
-    """Validate and copy tools of any known format. An error names the tool and the field."""
+    """Validate tools of any known format. An error names the tool and the field."""
     return [_profile(number, tool) for number, tool in enumerate(listed(tools), 1)]
 
 
 def _profile(number: int, tool: Any) -> ToolProfile:
     if isinstance(tool, ToolProfile):
-        return detached(tool)
+        return tool
     try:
         return ToolProfile.model_validate(tool)
     except ValidationError as error:

@@ -124,3 +124,13 @@ class TestOverrides:
 def test_policy_never_fails_open(fields, forbidden):
     answer = select_tools("wipe", [tool("wipe", **fields)], forbidden_permissions=forbidden)
     assert causes(answer) == {"wipe": "forbidden_permissions"}
+
+
+def test_a_list_that_is_not_json_is_indexed_or_refused_all_the_same():
+    assert ids(select_tools("zorb", [{"id": "a", "description": "zorb", "note": "\ud83d"}])) == [
+        "a"
+    ]
+    endless = {}
+    endless["properties"] = endless
+    with pytest.raises(InputError, match="nested deeper"):
+        select_tools("zorb", [{"id": "a", "input_schema": endless}])

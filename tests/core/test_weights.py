@@ -81,7 +81,8 @@ CASES = {
     "named": case("zorb with do_it", "Zorb.", {"name": "do_it"}),
 }
 # These shape a part that is tested above, or the relevance, which the quality gate holds.
-SHAPING = """usual_message self_contained most_repeats saturation usual_description usual_parameters
+SHAPING = """usual_cost
+usual_message self_contained most_repeats saturation usual_description usual_parameters
 unseen_tools unlisted number fragment crowd candidate major_step minor_step later
 full_fit full_cover
 familiarity_power fit_power share_power semantic full_similarity"""

@@ -68,7 +68,8 @@ def deprecated(s: Situation, candidates: list[int]) -> list[float]:
 
 
 def cost(s: Situation, candidates: list[int]) -> list[float]:
-    return [1 - 100 / (100 + s.tools[at].tokens) for at in candidates]
+    usual = s.retriever.index.weights.usual_cost
+    return [1 - usual / (usual + s.tools[at].tokens) for at in candidates]
 
 
 def last_tool(s: Situation, candidates: list[int]) -> list[float]:

@@ -1,6 +1,7 @@
 """Parse: a query as steps of weighted terms. Its text is read once, here."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import count
 from typing import NamedTuple
 
 from mcp_router.core.call import Call
@@ -9,6 +10,8 @@ from mcp_router.core.language.values import AMBIGUOUS_KINDS
 from mcp_router.core.language.vocabulary import Phrases, vocabulary
 from mcp_router.core.language.words import Word, is_unspaced, stem, stems
 from mcp_router.core.ranking.weights import Weights
+
+_MOST_VALUES = 16  # looking for one among the tools reads their texts
 
 
 class Term(NamedTuple):
@@ -36,6 +39,7 @@ class Parser:
     ) -> None:
         self._weights = weights
         self._one_tool_has = one_tool_has
+        self._values_looked_up = count()
         self._ignored = frozenset(stems(" ".join(call.extra_stopwords)))
         self._phrases = [(vocabulary().phrases, weights.phrase)]
         if not call.query.isascii():
@@ -86,7 +90,8 @@ class Parser:
     ) -> list[tuple[list[Word], float]]:
         """A value as its words and as its kind. The words lead if they are one tool's words."""
         weights, as_kind = self._weights, [(stem(kind), chunk.bare)]
-        if kind in AMBIGUOUS_KINDS and chunk.bare[0].isalnum() and chunk.content:
+        is_ambiguous = kind in AMBIGUOUS_KINDS and chunk.bare[0].isalnum() and chunk.content
+        if is_ambiguous and next(self._values_looked_up) < _MOST_VALUES:
             joined = "".join(word for _, word in chunk.content)
             for words in (chunk.content, [(stem(joined), chunk.bare)]):
                 if self._one_tool_has([term for term, _ in words]):

@@ -56,6 +56,7 @@ class Weights:
     no_examples: float = 0.33
     deprecated: float = -0.3
     cost: float = -0.02
+    usual_cost: float = 100  # in tokens; that feature is then 0.5
     last_tool: float = 0.5
     last_server: float = 1.0
 
