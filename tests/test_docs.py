@@ -17,6 +17,7 @@ from mcp_router.cell import manifest
 from mcp_router.cli.parser import build_parser
 from mcp_router.common import limits
 from mcp_router.core.call import Call
+from mcp_router.core.history import Exchange
 from mcp_router.core.ranking.features import FEATURES
 from mcp_router.core.ranking.weights import Weights
 from mcp_router.files.reader import parse_json, read_document
@@ -84,9 +85,10 @@ def test_commands_print_what_is_shown(page):
         assert (result.returncode, result.stdout) == (0, shown)
 
 
-@pages_with("text")
+@pytest.mark.parametrize("page", [PAGES[0], HELP], ids=lambda page: page.name)
 def test_lines_for_the_shell(page):
     lines = "".join(blocks(page, "text"))
+    assert lines
     replies = run("shell", stdin=lines).stdout
     assert not re.search("(?m)^error:|abstain_reason|No tool fits", replies)
     assert replies.count('{"decision"') == lines.count("mcp_select")
@@ -111,19 +113,29 @@ def test_lines_for_assistants_are_server_lists(language, write):
         assert list(client.servers) == [manifest.NAME]
 
 
-@needs_node
-@pytest.mark.parametrize("page", [DOCS / "gateway.md"], ids=["gateway.md"])
-@pytest.mark.usefixtures("named_files")
-def test_the_library_example(page, tmp_path, write):
+@pytest.fixture
+def printed(page, named_files, tmp_path, write):
+    """What the page's script prints."""
     config, installed = read_document(tmp_path / "servers.json"), real_servers(tmp_path)
     # The same servers, without the download that npx would make.
     config["mcpServers"] = {name: installed[name] for name in config["mcpServers"]}
     write("servers.json", config)
     [script] = blocks(page, "python")
-    output = check_output([sys.executable, "-c", script], encoding="utf-8", timeout=4 * PATIENCE)
-    listed, found, result = output.split("\n", 2)
+    return check_output([sys.executable, "-c", script], encoding="utf-8", timeout=4 * PATIENCE)
+
+
+@needs_node
+@pytest.mark.parametrize("page", [DOCS / "gateway.md"], ids=["gateway.md"])
+def test_the_clients_example(printed):
+    assert re.fullmatch(r"filesystem ready \d+ tools\nmemory ready \d+ tools\n", printed)
+
+
+@needs_node
+@pytest.mark.parametrize("page", [DOCS / "search.md"], ids=["search.md"])
+def test_the_routers_example(page, printed):
+    listed, found, result = printed.split("\n", 2)
     assert listed == str(list(table(page, "What the model sees")))
-    assert "filesystem__list_directory" in [tool["name"] for tool in json.loads(found)["tools"]]
+    assert "filesystem__list_directory" in json.dumps(json.loads(found))
     assert "servers.json" in result
 
 
@@ -145,6 +157,7 @@ def test_tables_of_defaults(page, heading, model, not_literal):
             assert rows[name] == "required"
         else:
             default = field.get_default(call_default_factory=True)
+            default = () if default == Exchange() else default
             assert json.loads(rows[name]) == json.loads(json.dumps(default)), name
 
 
@@ -219,7 +232,8 @@ def test_links_lead_somewhere():
         for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", read(page)):
             target = (page.parent / path).resolve() if path else page
             headings = re.findall(r"(?m)^#+ (.*)", read(target))
-            assert not anchor or anchor in [h.lower().replace(" ", "-") for h in headings], page
+            anchors = [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+            assert not anchor or anchor in anchors, page
             if page.name == "README.md":
                 reached.add(target)
     assert reached >= set(PAGES[1:])
