@@ -1,5 +1,7 @@
 """What a release promised still holds."""
 
+import pytest
+
 from mcp_router import Catalog
 from mcp_router.files.config import section_of
 from mcp_router.files.reader import read_document
@@ -38,3 +40,5 @@ def test_a_snapshot_and_labelled_queries_of_version_1_open_whole(write):
     ignored = {"kind": 7, "history": "unknown", "used": {"times": 1}}
     [case] = read_cases(write("q.jsonl", line | ignored), catalog)
     assert case.model_dump(mode="json").items() >= line.items()
+    with pytest.warns(UserWarning, match="ignored in the queries: used"):
+        assert case.conversation() == {}

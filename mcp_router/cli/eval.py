@@ -8,7 +8,7 @@ from tqdm import tqdm
 
 from mcp_router.cell.catalogs import configured_catalog
 from mcp_router.cli.settings import settings_from
-from mcp_router.common.errors import InputError, located
+from mcp_router.common.errors import InputError
 from mcp_router.common.text import inert, shortened, to_json
 from mcp_router.quality.cases import read_cases
 from mcp_router.quality.evaluation import results, try_case
@@ -32,11 +32,10 @@ def run(args: Namespace) -> int:
     catalog = configured_catalog(settings, learn=not is_log)
     cases = read_cases(args.queries, catalog, is_log=is_log)
     floors = sorted({*_FLOORS, settings.min_relevance})
-    with located(args.queries):
-        outcomes = [
-            try_case(case, catalog, floors, settings.preferences())
-            for case in tqdm(cases, unit=" queries", delay=2, leave=False)
-        ]
+    outcomes = [
+        try_case(case, catalog, floors, settings.preferences())
+        for case in tqdm(cases, unit=" queries", delay=2, leave=False)
+    ]
     found = {"queries": len(cases), "tools": len(catalog)} | results(
         outcomes, settings.min_relevance
     )

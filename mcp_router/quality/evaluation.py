@@ -1,6 +1,7 @@
 """Scoring the selector on labelled queries."""
 
 import sys
+import warnings
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from statistics import fmean
@@ -9,9 +10,11 @@ from typing import Any, NamedTuple
 from pydantic import ConfigDict, Field
 
 from mcp_router.api import Catalog, select_tools
+from mcp_router.common.errors import InputError
 from mcp_router.common.limits import MAX_QUERY_CHARACTERS
-from mcp_router.common.validation import Names, Written
+from mcp_router.common.validation import Names, Written, parse
 from mcp_router.core.answer import Choice
+from mcp_router.core.call import Call
 
 _RANKING_ALONE = {"max_tools": 5, "budget_tokens": sys.maxsize, "min_relevance": 0.0, "pinned": ()}
 
@@ -31,6 +34,16 @@ class Case(Written):
     """A label to group the figures by."""
     history: Any = None
     used: Any = None
+
+    def conversation(self) -> dict[str, Any]:
+        """Its `history` and `used`, unless the file has other things under those names."""
+        members = {"history": self.history, "used": self.used}
+        try:
+            parse(Call, {"query": self.query, **members})
+        except InputError as error:
+            warnings.warn(f"ignored in the queries: {error}", stacklevel=1)
+            return {}
+        return members
 
     def recall(self, chosen: Sequence[Choice]) -> float:
         ids = {choice.id for choice in chosen}
@@ -59,11 +72,7 @@ def try_case(
     if case.candidates is not None:
         # They have the phrasebook's examples already, if they are to have them.
         catalog = Catalog((catalog[tool_id] for tool_id in case.candidates), phrasebook=False)
-    context = {
-        name: value
-        for name in ("history", "used")
-        if isinstance(value := getattr(case, name), list)
-    }
+    context = case.conversation()
 
     def select(**changes: Any) -> Sequence[Choice]:
         members = {**preferences, **context, **changes, "omit_rejected": True}
