@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable
+from os.path import abspath, commonpath
 from pathlib import Path
 
 from mcp_router.api import Catalog
@@ -12,6 +13,8 @@ from mcp_router.core.profile import Definition, profiles
 from mcp_router.files.catalog import read_tools
 from mcp_router.files.settings import Settings
 from mcp_router.files.usage import read_usage
+
+_SOURCES_NAMED = 2
 
 
 def catalog_of(tools: Iterable[Definition], settings: Settings, *, learn: bool = True) -> Catalog:
@@ -38,4 +41,7 @@ def described(settings: Settings, catalog: Catalog) -> str:
     if not settings.catalog:
         return f"the demo catalog {size}; run `mcp-router setup` to use your own tools"
     sources = ["standard input" if path == "-" else path for path in settings.catalog]
+    if len(sources) > _SOURCES_NAMED:
+        folder = commonpath(map(abspath, settings.catalog))
+        sources = [f"{len(sources)} paths in {folder}"]
     return f"{', '.join(sources)} {size}"

@@ -191,3 +191,8 @@ def test_an_override_that_matches_nothing_gets_one_line(write):
     settings = {"catalog": "t.json", "overrides": {"gone": {"tags": "x"}}}
     result = run("select", "diff", "--config", write("c.json", {"mcp-router": settings}))
     assert result.stderr == "mcp-router: overrides: 'gone' matches no tool\n"
+
+
+def test_many_catalog_files_are_named_by_their_folder(cli, write, tmp_path):
+    flags = [f"--catalog={write(f'{name}.json', [{'name': name}])}" for name in "abc"]
+    assert f"Catalog   3 paths in {tmp_path} (3 tools)" in cli("select", "a", *flags)[1]
