@@ -41,7 +41,9 @@ def _set_up_all(args: Namespace, record: Record) -> list[Outcome]:
     typed = {"start_timeout": record.options.start_timeout} | given(args, ["start_timeout"])
     timeouts = parse(Timeouts, typed)
     # A file that was only looked at before is not changed unless it is named again.
-    files = find_files(args.lists, (o for o in record.lists if o.is_applied or not args.apply))
+    files = find_files(
+        args.lists, (o for o in record.lists if o.edited or o.is_applied or not args.apply)
+    )
     outcomes = _each(files, partial(_set_up, record=record, timeouts=timeouts, apply=args.apply))
     if all(outcome is None for outcome in outcomes):
         looked_in = ", ".join(args.lists or assistants())
@@ -102,7 +104,8 @@ def _set_up(file: Path, record: Record, timeouts: Timeouts, apply: bool) -> Outc
         return bool(left_alone) or None
     if apply:
         return _apply(source, plans, record)
-    _say(*report.changes(plans))
+    if not any(one.edited for one in record.lists_of(file)):
+        _say(*report.changes(plans))
     return True
 
 

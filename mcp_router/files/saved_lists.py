@@ -34,6 +34,8 @@ class SavedList(Written):
     """The entries, just as the assistant wrote them."""
     copies: tuple[str, ...] = ()
     """The servers that are still in `file` too."""
+    edited: bool = False
+    """Whether setup makes the changes to `file`. If not, the user makes them by hand."""
     exclude_servers: tuple[str, ...] = ()
     exclude_tools: tuple[str, ...] = ()
     snapshots: str | None = None
@@ -62,6 +64,8 @@ def lists_in_force(document: Any) -> list[SavedList]:
         for saved in saved_lists(document)
         if (not file or saved.file == file) and is_current(saved.project)
     ]
+    if file:  # a copy is served only for a user who may have moved it by hand
+        in_force = [_without_copies(saved) if saved.edited else saved for saved in in_force]
     return sorted(in_force, key=lambda saved: saved.project is not None)
 
 
@@ -89,6 +93,11 @@ def project_folders() -> list[Path]:
 def is_current(project: str | None) -> bool:
     """Whether what is set for `project` applies here. None stands for every project."""
     return project is None or Path(os.path.realpath(project)) in project_folders()
+
+
+def _without_copies(saved: SavedList) -> SavedList:
+    moved = {name: entry for name, entry in saved.servers.items() if name not in saved.copies}
+    return saved.model_copy(update={"servers": moved})
 
 
 def _repository_of(folder: Path) -> list[Path]:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import stat
 from collections import Counter
 from collections.abc import Mapping
@@ -32,7 +33,8 @@ class Draft:
         self._syntax = syntax_of(file.suffix)
         self._encoding = json.detect_encoding(self._original)
         text = self._original.decode(self._encoding)
-        self._newline = "\r\n" if text.count("\r\n") == text.count("\n") > 0 else "\n"
+        newlines = set(re.findall(r"\r\n?|\n", text))
+        self._newline = newlines.pop() if len(newlines) == 1 else "\n"
         self._text = self._first_text = text.replace(self._newline, "\n")
 
     @property
@@ -103,7 +105,7 @@ class Draft:
         for backup in sorted(backups_of(self.file).glob("*"), reverse=True):
             with suppress(OSError, ValueError):
                 data = backup.read_bytes()
-                text = data.decode(json.detect_encoding(data)).replace("\r\n", "\n")
+                text = data.decode(json.detect_encoding(data)).replace(self._newline, "\n")
                 if self._says_the_same(text, self.document):
                     return data
         return None

@@ -58,12 +58,12 @@ def served_with(plan: Plan, plans: Sequence[Plan]) -> list[Server]:
 def held_entries(listed: ServerList, saved: SavedList | None) -> dict[str, Any]:
     """The entries that were taken out of a list, and that the user has not written anew.
 
-    A mere copy whose original is gone was deleted by the user. But if the gateway has appeared
-    while we had only copies, then the user made the move by hand.
+    A mere copy whose original is gone was deleted by the user. But if the list has a gateway that
+    setup did not put there, then the user moves servers by hand, and has moved this one.
     """
     if saved is None:
         return {}
-    by_hand = not saved.is_applied and gateways_in(listed)
+    by_hand = not saved.edited and gateways_in(listed)
     return {
         name: entry
         for name, entry in saved.servers.items()

@@ -6,7 +6,7 @@ and back into that file before it leaves our config. Where it is in both, the as
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from mcp_router.common.errors import InputError
 from mcp_router.files.config import value_at
@@ -20,7 +20,8 @@ from mcp_router.setup.record import Record
 
 def remember(source: Source, plans: Sequence[Plan], record: Record) -> None:
     """Save copies of the servers that can move, and leave the assistant's file alone."""
-    record.replace(source.file, _saved(plans, are_copies=True))
+    edited = any(one.edited for one in record.lists_of(source.file))
+    record.replace(source.file, _saved(plans, "copied", edited=edited))
 
 
 def apply(source: Source, plans: Sequence[Plan], record: Record) -> Path | None:
@@ -29,18 +30,18 @@ def apply(source: Source, plans: Sequence[Plan], record: Record) -> Path | None:
     Raises:
         InputError: The file cannot be changed without loss, and so is as it was.
     """
-    draft = Draft(source.file)  # read anew, as the assistant may have written it during the survey
-    for plan in plans:
-        if (value_at(draft.document, plan.listed.key) or {}) != plan.listed.entries:
-            raise InputError(f"{source.file}: its servers have just been changed; try again")
-        draft.change(plan.listed.key, _changes(plan, source))
-    record.replace(source.file, _saved(plans))
     try:
+        draft = Draft(source.file)  # anew, as the assistant may have written it during the survey
+        for plan in plans:
+            if (value_at(draft.document, plan.listed.key) or {}) != plan.listed.entries:
+                raise InputError(f"{source.file}: its servers have just been changed; try again")
+            draft.change(plan.listed.key, _changes(plan, source))
+        record.replace(source.file, _saved(plans, "moving", edited=True))
         backup = draft.save()
     except InputError:
-        remember(source, plans, record)
+        record.replace(source.file, _saved(plans, "copied", edited=False))
         raise
-    record.replace(source.file, _saved(plans, is_done=True))
+    record.replace(source.file, _saved(plans, "moved", edited=True))
     return backup
 
 
@@ -58,7 +59,7 @@ def undo(source: Source, record: Record) -> list[str]:
         names += held
     draft.save()
     record.replace(source.file, [])
-    return names
+    return list(dict.fromkeys(names))
 
 
 def _changes(plan: Plan, source: Source) -> dict[str, Any]:
@@ -74,16 +75,17 @@ def _changes(plan: Plan, source: Source) -> dict[str, Any]:
 
 
 def _saved(
-    plans: Sequence[Plan], *, are_copies: bool = False, is_done: bool = False
+    plans: Sequence[Plan], stage: Literal["copied", "moving", "moved"], *, edited: bool
 ) -> Iterable[SavedList]:
     """Until the file has been written, a server that is on its way back is still ours to keep."""
     if not any(plan.servers or plan.held for plan in plans):
         return
     for plan in plans:
         moving = {server.name: server.entry for server in plan.moving}
-        servers = moving if is_done else plan.held | moving
-        copies = tuple(name for name in moving if name not in plan.held) if are_copies else ()
-        saved = plan.saved.model_copy(update={"servers": servers, "copies": copies})
+        servers = moving if stage == "moved" else plan.held | moving
+        copies = tuple(name for name in moving if stage == "copied" and name not in plan.held)
+        changes = {"servers": servers, "copies": copies, "edited": edited}
+        saved = plan.saved.model_copy(update=changes)
         if servers or plan.servers:
             yield saved
         elif saved.exclude_servers:  # a project that turns some of the user's servers off

@@ -34,6 +34,19 @@ class Machine:
         change(document)
         self.write(file, document)
 
+    def claude(self, user=None, **projects):
+        """Write Claude Code's file, with the user's servers and those of projects at home."""
+        for name in projects:
+            (self.home / name).mkdir(exist_ok=True)
+        listed = {str(self.home / name): {"mcpServers": one} for name, one in projects.items()}
+        document = {"theme": "dark", "mcpServers": user or {}, "projects": listed}
+        return self.write(".claude.json", document)
+
+    def listed(self, file, project=None):
+        """The entries that a file has now."""
+        document = read_document(file)
+        return (document["projects"][str(project)] if project else document)["mcpServers"]
+
     def run(self, *args, status=0):
         """Run a command, and return all that it prints, with single spaces."""
         assert main(list(map(str, args))) == status, self._capsys.readouterr()

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from claude import Chat, Claude, needs_claude
+from claude import Claude, needs_claude
 from live import real_servers
 from support import COMMAND, NODE, needs_node
 
@@ -19,14 +19,6 @@ CODEX = Path(os.environ.get("MCP_ROUTER_CODEX") or NODE / "node_modules" / ".bin
 needs_codex = pytest.mark.skipif(
     not CODEX.exists(), reason="needs npm's @openai/codex in tests/node, or MCP_ROUTER_CODEX"
 )
-
-
-class Typing(Claude):
-    def typed(self, prompt, *turns):
-        """A chat that opens with the user's own words."""
-        requests = []
-        self._run(["--print", prompt], turns, requests)
-        return Chat(requests)
 
 
 def output_of(command, folder, environment):
@@ -47,7 +39,7 @@ def output_of(command, folder, environment):
 @needs_claude
 def test_claude_code(tmp_path):
     home, project = tmp_path / "home", tmp_path / "app"
-    claude = Typing(home, project, FROM_THE_SHELL="inherited")
+    claude = Claude(home, project, FROM_THE_SHELL="inherited")
     (project / "notes.txt").write_text("milk")
     for name, entry in real_servers(project).items():
         scope = ["--scope", "user"] * (name == "everything")
@@ -82,7 +74,7 @@ def test_claude_code(tmp_path):
     skill = home / ".claude" / "skills" / "mcp-router" / "SKILL.md"
     command = re.search(r"`([^`]+ select) ", skill.read_text())[1]
     turn = ("Bash", {"command": f"{command} -- 'read a text file'"})
-    chat = claude.typed("/mcp-router read a text file", turn)
+    chat = claude.chat(turn, prompt="/mcp-router read a text file")
     assert "<query>read a text file</query>" in chat.prompt
     assert "filesystem/read_text_file" in chat.results[0].text
 

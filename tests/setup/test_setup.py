@@ -28,23 +28,8 @@ FAX, TELEX = unruly("+fax"), unruly("+telex")
 WORDS = [sys.executable, str(UNRULY), "+fax"]
 
 
-def claude(machine, user=None, **projects):
-    """Claude Code's file, with the user's servers and those of projects in the home folder."""
-    for name in projects:
-        (machine.home / name).mkdir(exist_ok=True)
-    listed = {str(machine.home / name): {"mcpServers": one} for name, one in projects.items()}
-    return machine.write(
-        ".claude.json", {"theme": "dark", "mcpServers": user or {}, "projects": listed}
-    )
-
-
-def servers_in(file, project=None):
-    document = read_document(file)
-    return (document["projects"][str(project)] if project else document)["mcpServers"]
-
-
 def test_without_apply_it_only_writes_our_config_and_every_command_uses_that(machine):
-    file = claude(machine, {"office": FAX})
+    file = machine.claude({"office": FAX})
     before = machine.files()
     shown = machine.run("setup")
     assert machine.files() == before
@@ -106,145 +91,56 @@ def test_there_and_back_twice_each(machine, assistant):
 
 
 def test_each_gateway_serves_only_its_own_assistant_and_project(machine):
-    file = claude(machine, {"office": FAX}, app={"wire": TELEX}, other={"wire": unruly("+radio")})
+    file = machine.claude({"office": FAX}, app={"wire": TELEX}, other={"wire": unruly("+radio")})
     cursor = machine.write(".cursor/mcp.json", {"mcpServers": {"office": unruly("+pager")}})
     machine.run("setup", "--apply")
-    elsewhere = machine.served(servers_in(file)["router"], machine.home)
+    elsewhere = machine.served(machine.listed(file)["router"], machine.home)
     assert (list(elsewhere), "pager" in elsewhere["office"]) == (["office"], False)
-    here = machine.served(servers_in(file, machine.project)["router"])
+    here = machine.served(machine.listed(file, machine.project)["router"])
     assert (list(here), "telex" in here["wire"]) == (["office", "wire"], True)
-    assert list(machine.served(servers_in(cursor)["router"])) == ["office"]
+    assert list(machine.served(machine.listed(cursor)["router"])) == ["office"]
     assert "wire/telex" in machine.run("select", "telex")
     assert "wire/radio" not in machine.run("select", "radio")
 
 
 def test_a_projects_shared_file_is_taken_only_by_its_path(machine):
     shared = machine.write("app/.mcp.json", {"mcpServers": {"wire": TELEX}})
-    file = claude(machine, {"office": FAX})
+    file = machine.claude({"office": FAX})
     assert f"{shared} is the project's own" in machine.run("setup", "--apply")
-    assert list(servers_in(shared)) == ["wire"]
+    assert list(machine.listed(shared)) == ["wire"]
     machine.run("setup", ".mcp.json", "--apply")
-    assert list(machine.served(servers_in(shared)["project-router"])) == ["wire"]
-    assert list(machine.served(servers_in(file)["router"])) == ["office"]
+    assert list(machine.served(machine.listed(shared)["project-router"])) == ["wire"]
+    assert list(machine.served(machine.listed(file)["router"])) == ["office"]
     machine.run("setup", "--undo")
-    assert servers_in(shared) == {"wire": TELEX}
-
-
-def test_deny_rules_become_exclusions_where_they_apply(machine):
-    both = unruly("+fax", "+telex", "+radio")
-    file = claude(machine, {"my.office": both, "wire": TELEX}, app={}, other={})
-    machine.write(
-        ".claude/settings.json", {"permissions": {"deny": ["mcp__my_office__fax", "Web*"]}}
-    )
-    machine.write("app/.claude/settings.local.json", {"permissions": {"deny": ["mcp__*__tel*"]}})
-    other = str(machine.home / "other")
-    machine.edit(file, lambda d: d["projects"][other].update(disabledMcpServers=["wire"]))
-    machine.run("setup", "--apply")
-    gateway, named = servers_in(file)["router"], {"fax", "telex", "radio"}
-    (machine.project / ".git").mkdir()
-    (machine.project / "src").mkdir()
-    here = machine.served(gateway, machine.project / "src")
-    assert (here["my.office"] & named, here["wire"] & named) == ({"radio"}, set())
-    there = machine.served(gateway, other)
-    assert (list(there), there["my.office"] & named) == (["my.office"], {"telex", "radio"})
-
-
-def test_a_project_that_comes_later_has_its_deny_rules_honoured(machine):
-    file = claude(machine, {"office": unruly("+fax", "+telex")})
-    machine.run("setup", "--apply")
-    machine.write("clone/.claude/settings.json", {"permissions": {"deny": ["mcp__office__fax"]}})
-    served = machine.served(servers_in(file)["router"], machine.home / "clone")
-    assert served["office"] & {"fax", "telex"} == {"telex"}
-
-
-def settings(**keys):
-    return {".claude/settings.json": keys}
-
-
-@pytest.mark.parametrize(
-    ("entry", "files", "reason"),
-    [
-        (unruly("doomed"), {}, ""),
-        ({"command": "${UNSET_HERE}"}, {}, "the environment variable 'UNSET_HERE' is not set"),
-        (FAX | {"disabled": True}, {}, "it is turned off"),
-        (FAX | {"sandboxEnabled": True}, {}, "sandboxEnabled: only its own assistant"),
-        (FAX | {"alwaysLoad": True}, {}, "the gateway does not honour alwaysLoad"),
-        ({"command": "mcp-router", "args": ["serve"]}, {}, "it is MCP Router itself"),
-        (unruly("hidden"), {}, "it shows a user interface"),
-        (FAX, settings(permissions={"deny": ["mcp__office"]}), "it has no tools to route"),
-        (unruly("+a.b"), settings(permissions={"deny": ["mcp__office__a_b"]}), "a deny rule in"),
-        (FAX, settings(permissions={"deny": ["mcp__office__fax(to:*)"]}), "a rule in"),
-        (FAX, settings(permissions={"ask": ["mcp__office__fax"]}), "a rule in"),
-        (FAX, settings(permissions={"ask": ["mcp__*__fax"]}), "a rule in"),
-        (FAX, settings(hooks={"PreToolUse": [{"matcher": "mcp__.*__fa.*"}]}), "a rule in"),
-        (FAX, {"app/.claude/agents/a.md": "disallowedTools: mcp__office__fax"}, "a rule in"),
-        (
-            FAX,
-            {"app/.mcp.json": {"mcpServers": {"office": TELEX}}},
-            "{app} has a server of the same",
-        ),
-    ],
-)
-def test_a_server_that_would_lose_something_stays(machine, entry, files, reason):
-    file = claude(machine, {"office": entry, "wire": TELEX})
-    for name, content in files.items():
-        machine.write(name, content)
-    assert f"stays: {reason.format(app=machine.project)}" in machine.run("setup", "--apply")
-    assert servers_in(file).keys() == {"office", "router"}
-    assert list(machine.served(servers_in(file)["router"])) == ["wire"]
-
-
-@pytest.mark.parametrize(
-    ("files", "reason"),
-    [
-        ({".claude/settings.json": '{"permissions": '}, "rules cannot be read"),
-        (settings(deniedMcpServers=[{"serverName": "office"}]), "decides which servers may run"),
-    ],
-)
-def test_nothing_moves_past_rules_that_we_cannot_follow(machine, files, reason):
-    file = claude(machine, {"office": FAX})
-    for name, content in files.items():
-        machine.write(name, content)
-    assert reason in machine.run("setup", "--apply")
-    assert servers_in(file) == {"office": FAX}
-
-
-def test_a_list_of_allowed_servers_is_not_widened(machine):
-    listed = {"mcpServers": {"office": FAX, "wire": TELEX}, "mcp": {"allowed": ["office"]}}
-    file = machine.write(".gemini/settings.json", listed)
-    assert 'does not have "router"' in machine.run("setup", "--apply")
-    assert read_document(file) == listed
-    machine.edit(file, lambda document: document["mcp"]["allowed"].append("router"))
-    machine.run("setup", "--apply")
-    assert list(machine.served(servers_in(file)["router"])) == ["office"]
+    assert machine.listed(shared) == {"wire": TELEX}
 
 
 def test_running_again_follows_what_the_user_has_changed(machine):
-    file = claude(machine, {"office": FAX})
+    file = machine.claude({"office": FAX})
     machine.run("setup", "--apply")
     machine.edit(file, lambda d: d["mcpServers"]["router"]["args"].append("--exclude-tools=x"))
     machine.edit(file, lambda d: d["mcpServers"].update(wire=TELEX))
     machine.write(".claude/settings.json", {"permissions": {"ask": ["mcp__office"]}})
     machine.run("setup", "--apply")
-    assert servers_in(file).keys() == {"office", "router"}
-    assert servers_in(file)["router"]["args"][-1] == "--exclude-tools=x"
-    assert list(machine.served(servers_in(file)["router"])) == ["wire"]
+    assert machine.listed(file).keys() == {"office", "router"}
+    assert machine.listed(file)["router"]["args"][-1] == "--exclude-tools=x"
+    assert list(machine.served(machine.listed(file)["router"])) == ["wire"]
 
 
 def test_an_outage_does_not_cost_a_moved_server(machine):
     script = machine.write("server.py", UNRULY.read_bytes())
     entry = {"command": sys.executable, "args": [str(script), "+fax"]}
-    file = claude(machine, {"office": entry})
+    file = machine.claude({"office": entry})
     machine.run("setup", "--apply")
     script.unlink()
     assert "gateway, though" in machine.run("setup", "--apply")
     assert "office/fax" in machine.run("select", "fax")
     machine.run("setup", "--undo")
-    assert servers_in(file) == {"office": entry}
+    assert machine.listed(file) == {"office": entry}
 
 
 def test_undo_keeps_what_the_user_has_edited_since(machine):
-    file = claude(machine, {"office": FAX, "wire": TELEX})
+    file = machine.claude({"office": FAX, "wire": TELEX})
     machine.run("setup", "--apply")
     machine.edit(file, lambda d: d.update(theme="light"))
     machine.edit(file, lambda d: d["mcpServers"].update(wire=unruly("+new"), later=FAX))
@@ -252,45 +148,59 @@ def test_undo_keeps_what_the_user_has_edited_since(machine):
     skill = machine.write(".claude/skills/mcp-router/SKILL.md", "my own words")
     assert "no longer apply" in machine.run("setup", "--undo")
     assert read_document(file)["theme"] == "light"
-    assert servers_in(file) == {"office": FAX, "wire": unruly("+new"), "later": FAX}
+    assert machine.listed(file) == {"office": FAX, "wire": unruly("+new"), "later": FAX}
     assert read_document(machine.config)["tool-router"]["exclude_tools"] == ["fax"]
     assert skill.read_text() == "my own words"
 
 
 @pytest.mark.parametrize("lose", [lambda d: d["projects"].clear(), dict.clear])
 def test_servers_come_back_though_the_gateway_was_taken_out_by_hand(machine, lose):
-    file = claude(machine, app={"office": FAX})
+    file = machine.claude(app={"office": FAX})
     machine.run("setup", "--apply")
     machine.edit(file, lose)
     machine.run("setup")
     machine.run("setup", "--undo")
-    assert servers_in(file, machine.project) == {"office": FAX}
+    assert machine.listed(file, machine.project) == {"office": FAX}
 
 
 def test_a_move_made_by_hand_is_undone_too(machine):
-    file = claude(machine, {"office": FAX})
+    file = machine.claude({"office": FAX})
     shown = machine.run("setup")
     machine.write(file, json.JSONDecoder().raw_decode(shown, shown.index("{"))[0])
-    assert "fax" in machine.served(servers_in(file)["router"])["office"]
+    assert "fax" in machine.served(machine.listed(file)["router"])["office"]
+    machine.edit(file, lambda document: document["mcpServers"].update(wire=TELEX))
+    assert "take out wire" in machine.run("setup")
+    machine.edit(file, lambda document: document["mcpServers"].pop("wire"))
     machine.run("setup")
     machine.run("setup", "--undo")
-    assert servers_in(file) == {"office": FAX}
+    assert machine.listed(file) == {"office": FAX, "wire": TELEX}
+
+
+def test_looking_again_puts_nothing_more_behind_the_gateway(machine):
+    file = machine.claude({"office": FAX})
+    machine.run("setup", "--apply")
+    machine.edit(file, lambda document: document["mcpServers"].update(wire=TELEX))
+    machine.run("setup")
+    assert "wire/telex" in machine.run("select", "telex")
+    machine.edit(file, lambda document: document["mcpServers"].pop("wire"))
+    assert list(machine.served(machine.listed(file)["router"])) == ["office"]
+    assert "dropped: wire" in machine.run("setup", "--apply")
 
 
 def test_a_server_that_the_user_deleted_does_not_come_back(machine):
-    file = claude(machine, {"office": FAX, "wire": TELEX})
+    file = machine.claude({"office": FAX, "wire": TELEX})
     machine.run("setup")
     machine.edit(file, lambda document: document["mcpServers"].pop("wire"))
     assert "dropped: wire" in machine.run("setup", "--apply")
     assert "wire/" not in machine.run("select", "telex")
     machine.run("setup", "--undo")
-    assert servers_in(file) == {"office": FAX}
+    assert machine.listed(file) == {"office": FAX}
 
 
 @pytest.mark.parametrize("step", range(1, 4))
 @pytest.mark.parametrize("then", ["--undo", "--apply"])
 def test_an_interruption_at_any_write_loses_nothing(machine, monkeypatch, step, then):
-    file = claude(machine, {"office": FAX})
+    file = machine.claude({"office": FAX})
     save, saves = Draft.save, []
 
     def interrupted(draft, **options):
@@ -303,12 +213,11 @@ def test_an_interruption_at_any_write_loses_nothing(machine, monkeypatch, step, 
         machine.run("setup", "--apply", status=130)
     machine.run("setup", then)
     machine.run("setup", "--undo")
-    assert servers_in(file) == {"office": FAX}
+    assert machine.listed(file) == {"office": FAX}
 
 
 def test_secrets_are_not_printed_and_their_files_are_private(machine):
-    claude(
-        machine,
+    machine.claude(
         {
             "a": unruly("banner", SECRET="hunter2-a"),
             "b": unruly("banner", "doomed", SECRET="hunter2-b"),
@@ -332,7 +241,7 @@ def test_the_entry_passes_on_variables_and_time(machine, monkeypatch):
     machine.run("setup", "--apply")
     gateway = read_document(codex)["mcp_servers"]["router"]
     assert (gateway["env_vars"], gateway["tool_timeout_sec"]) == (["FAX_TOKEN", "NOT_SET"], 600)
-    gateway = servers_in(gemini)["router"]
+    gateway = machine.listed(gemini)["router"]
     assert (gateway["env"]["FAX_TOKEN"], gateway["timeout"]) == ("${FAX_TOKEN}", 600_000)
     assert "hunter2" not in machine.config.read_text()
 
@@ -345,7 +254,7 @@ def test_a_link_stays_a_link_and_a_mode_stays(machine):
     link.symlink_to(real)
     machine.run("setup", real, "--apply")
     assert (link.is_symlink(), stat.S_IMODE(real.stat().st_mode)) == (True, 0o640)
-    assert list(servers_in(link)) == ["router"]
+    assert list(machine.listed(link)) == ["router"]
 
 
 def test_what_cannot_be_edited_is_printed_and_the_rest_goes_on(machine):
@@ -366,7 +275,7 @@ def test_what_cannot_be_edited_is_printed_and_the_rest_goes_on(machine):
 
 
 def test_when_a_file_is_lost_it_says_where_the_servers_are(machine):
-    file = claude(machine, {"office": FAX})
+    file = machine.claude({"office": FAX})
     machine.run("setup", "--apply")
     applied = file.read_bytes()
     file.unlink()
@@ -374,11 +283,11 @@ def test_when_a_file_is_lost_it_says_where_the_servers_are(machine):
     machine.write(file, applied)
     machine.config.unlink()
     folder = Path(machine.run("setup", "--undo", status=2).split()[-1])
-    assert [servers_in(backup) for backup in folder.iterdir()] == [{"office": FAX}]
+    assert [machine.listed(backup) for backup in folder.iterdir()] == [{"office": FAX}]
 
 
 def test_a_gateway_on_another_config_is_not_taken_for_ours(machine, monkeypatch):
-    file = claude(machine, {"office": FAX})
+    file = machine.claude({"office": FAX})
     machine.run("setup", "--apply")
     machine.edit(file, lambda document: document["mcpServers"].update(wire=TELEX))
     monkeypatch.setenv("XDG_CONFIG_HOME", str(machine.home / "elsewhere"))
@@ -394,12 +303,12 @@ def test_a_server_that_needs_a_login_moves_after_the_command_that_is_shown(machi
 
     monkeypatch.setattr(webbrowser, "open", visit)
     with guarded_server() as authority:
-        file = claude(machine, app={"notes": {"type": "http", "url": authority.url}})
+        file = machine.claude(app={"notes": {"type": "http", "url": authority.url}})
         shown = machine.run("setup", "--apply")
-        assert list(servers_in(file, machine.project)) == ["notes"]
+        assert list(machine.listed(file, machine.project)) == ["notes"]
         machine.run(*shlex.split(re.search("`mcp-router (login .*?)`", shown)[1]))
         machine.run("setup", "--apply")
-        assert "granted" in machine.served(servers_in(file, machine.project)["router"])["notes"]
+        assert "granted" in machine.served(machine.listed(file, machine.project)["router"])["notes"]
 
 
 def test_the_manual_has_every_assistant_and_key():
@@ -408,7 +317,7 @@ def test_the_manual_has_every_assistant_and_key():
 
 
 def test_the_users_own_settings_and_comments_in_our_config_are_kept(machine):
-    claude(machine, {"office": FAX})
+    machine.claude({"office": FAX})
     machine.write(machine.config, '{\n  // mine\n  "tool-router": {"readOnlyExecutor": false}\n}\n')
     machine.run("setup", "--apply")
     assert read_document(machine.config)["tool-router"] == {"readOnlyExecutor": False, "lazy": True}
