@@ -1,5 +1,6 @@
 """Quality and time beside the peers, in one run. It redraws docs/quality.svg."""
 
+import gc
 import sys
 import time
 from collections import defaultdict
@@ -19,7 +20,7 @@ from sets import KNOWN, PUBLIC, UNKNOWN, judge, load, table
 CHART = Path(__file__).resolve().parents[1] / "docs" / "quality.svg"
 OURS, BLEND = "MCP Router", "with MiniLM"
 TIMED = ("real_mcp", "seal_tools")
-RUNS = 5
+RUNS = 3
 RANKED = [*KNOWN, *UNKNOWN, "conversations", *PUBLIC]
 GROUPS = {"known servers": KNOWN, "public sets": PUBLIC}
 WITH_REJECTIONS = "the same, with `rejected`"
@@ -46,11 +47,12 @@ def timed(system: str, name: str) -> tuple[float, float]:
         return lambda query: search(query, 8)
 
     build(tools[:1])("warm")  # imports and word tables are paid for once a process
+    gc.freeze()  # or the collector would walk this script's imports, on whoever allocates most
     start = time.perf_counter()
     select = build(tools)
     select("warm")  # Ratel indexes at its first search
     times = [time.perf_counter() - start]
-    for case in cases[:300]:
+    for case in cases[:240]:
         start = time.perf_counter()
         select(case["query"])
         times.append(time.perf_counter() - start)

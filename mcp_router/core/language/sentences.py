@@ -1,14 +1,14 @@
 """A text as chunks of words, grouped into the steps that it asks for."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from mcp_router.common.memo import Memo
 from mcp_router.core.language.values import kind_of
 from mcp_router.core.language.vocabulary import vocabulary
-from mcp_router.core.language.words import Word, fold, split_chunk, stem
+from mcp_router.core.language.words import Word, fold, split_chunk
 
 # Later steps join the last, so that a query's cost does not grow with their number.
 _MOST_STEPS = 16
@@ -30,7 +30,7 @@ class Chunk(NamedTuple):
     bare: str
     """In lower case, without the marks around it."""
     stems: list[str]
-    content: list[Word]
+    content: Sequence[Word]
     kind: str | None
     """The kind of value that it may be."""
     is_foreign: bool
@@ -85,8 +85,8 @@ def intent_of(chunks: list[Chunk]) -> Intent:
 def _read_chunk(text: str) -> Chunk:
     table = vocabulary()
     if text.isascii() and text.isalpha() and text.islower() and text not in _THEN:  # most are
-        term = stem(text)
-        content = [] if text in table.stopwords else [(term, text)]
+        [(term, _)] = words = split_chunk(text)
+        content = () if text in table.stopwords else words
         return Chunk(text, text, [term], content, None, text in table.foreign, False, text in _AND)
     bare = text.lstrip(_OPENING_MARKS).rstrip(_CLOSING_MARKS)
     kind = kind_of(bare)

@@ -89,11 +89,12 @@ class Vocabulary:
         """The words of a text in order, without the stopwords."""
         return list(chain.from_iterable(map(self._content.__getitem__, text.split())))
 
-    def content(self, chunk: str, words: Sequence[Word]) -> list[Word]:
+    def content(self, chunk: str, words: tuple[Word, ...]) -> tuple[Word, ...]:
         """A chunk's words without the stopwords. In capitals, "IT" and "WHO" are none."""
-        if len(words) == 1 and len(words[0][1]) > 1 and chunk.isupper():
-            return list(words)
-        return [word for word in words if fold(word[1]) not in self.stopwords]
+        if len(words) != 1:
+            return tuple([word for word in words if fold(word[1]) not in self.stopwords])
+        word = words[0][1]
+        return words if fold(word) not in self.stopwords or (chunk.isupper() and word[1:]) else ()
 
     def only_reads(self, name: Sequence[Word]) -> bool:
         """Whether a tool's name says that it reads. A verb that cannot be a noun decides."""

@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Literal
 from unicodedata import normalize
 
+from mcp_router.common.memo import Memo
 from mcp_router.core.language.related import related_words
 
 Word = tuple[str, str]
@@ -20,6 +21,7 @@ _UNSPACED = _PAIRED + _KATAKANA
 # `\w` leaves out the vowel signs of Hebrew, Arabic and the Indic scripts.
 _VOWEL_SIGNS = "\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
 _RUN = re.compile(rf"([{_PAIRED}]+)|([{_KATAKANA}]+)|((?:[^\W_{_UNSPACED}]|[{_VOWEL_SIGNS}])+)")
+_ASCII_RUN = re.compile("[A-Za-z0-9]+")
 _IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
 # Over a word's case pattern: getURLs is "aaaAAAa", and splits as "aaa", "AAAa".
 _CASE_PART = re.compile(r"A{2,}a(?!a)|A+(?!a)0*|A?[a0]+|A")
@@ -75,10 +77,19 @@ def _split_case(run: str) -> list[str]:
     return [run] if related_words().is_english(stem(run)) else [run, *parts]
 
 
+def _split_run(run: str) -> tuple[Word, ...]:
+    if run.isascii() and run.istitle() and run.isalpha():
+        return _runs[run.lower()]
+    return tuple([(stem(part), part.lower()) for part in _split_case(run)])
+
+
+_runs = Memo(_split_run, capacity=50_000)
+
+
 def split_chunk(chunk: str) -> tuple[Word, ...]:
     """The words in a text without spaces, with snake_case and camelCase split."""
-    if chunk.isascii() and chunk.isalpha() and chunk.islower():
-        return ((stem(chunk), chunk),)
+    if chunk.isascii():
+        return tuple([word for run in _ASCII_RUN.findall(chunk) for word in _runs[run]])
     found: list[Word] = []
     for paired, katakana, spaced in _RUN.findall(_normalized("NFKC", chunk)):
         if paired:  # in reading order, so that a longer word is a run of its grams
@@ -88,7 +99,7 @@ def split_chunk(chunk: str) -> tuple[Word, ...]:
             grams = [katakana[at : at + 3] for at in range(max(1, len(katakana) - 2))]
             found += [(gram, gram) for gram in grams]
         else:
-            found += [(stem(part), part.lower()) for part in _split_case(spaced)]
+            found += _runs[spaced]
     return tuple([word for word in found if word[0]])  # a lone accent folds to nothing
 
 

@@ -51,7 +51,7 @@ class Index:
             return 1 - norm + norm * len(stems) / usual
 
         description, parameters = document.description, document.parameters
-        frequencies = dict.fromkeys([*document.written, *document.written_in_examples], 0.0)
+        frequencies = dict.fromkeys(document.written | document.written_in_examples, 0.0)
         for stems, weight in (
             (document.name, weights.name),
             (document.tags, weights.name),

@@ -87,7 +87,7 @@ class Parser:
 
     def _readings(
         self, chunk: Chunk, kind: str, weight: float, has_payload: bool
-    ) -> list[tuple[list[Word], float]]:
+    ) -> list[tuple[Sequence[Word], float]]:
         """A value as its words and as its kind. The words lead if they are one tool's words."""
         weights, as_kind = self._weights, [(stem(kind), chunk.bare)]
         is_ambiguous = kind in AMBIGUOUS_KINDS and chunk.bare[0].isalnum() and chunk.content
