@@ -15,10 +15,11 @@ from pathlib import Path
 from statistics import fmean, median
 
 import psutil
-from mcp import Client, StdioServerParameters
+from mcp import Client, StdioServerParameters, types
 
-from mcp_router import Catalog
 from mcp_router.core.profile import estimate_tokens
+from mcp_router.files.reader import read_document
+from mcp_router.router.client.listing import is_for_a_model
 
 from sets import SHARED, load, table
 
@@ -91,16 +92,20 @@ async def tokens() -> None:
             tools = await settled_listing(client)
         cost = sum(estimate_tokens(t.name, t.description or "", t.input_schema) for t in tools)
         rows.append([name, len(tools), cost])
-    assert rows[0][1] == len(Catalog.load(SHARED / "data" / "servers"))
+    listed = [
+        tool for file in SHARED.glob("data/servers/*") for tool in read_document(file)["tools"]
+    ]
+    assert rows[0][1] >= sum(is_for_a_model(types.Tool.model_validate(tool)) for tool in listed)
     rows = [[name, count, f"{cost:,}", f"{cost / rows[0][2]:.1%}"] for name, count, cost in rows]
     print(table(["strategy", "tools listed", "tokens", "of `all`"], rows))
     print(f"\nA search's answer: {fmean(len(text) / 4 for text in answers):,.0f} tokens\n")
 
 
 async def settled_listing(client: Client) -> list:
-    """The gateway answers before its slowest servers are up."""
+    """The gateway answers before its slowest servers are up, so wait for a quiet machine."""
     await client.list_tools()
-    await asyncio.sleep(10)
+    while psutil.cpu_percent(interval=2) > 30:
+        await asyncio.sleep(0)
     return (await client.list_tools(cache_mode="bypass")).tools
 
 

@@ -54,7 +54,7 @@ def awkward() -> None:
         return lambda tenths: select_tools(text[: 3_200 * tenths], catalog)
 
     def tool(fields: Callable[[int], dict]) -> Callable[[int], object]:
-        return lambda tenths: select_tools("read a file", [{"id": "a", **fields(tenths)}])
+        return lambda tenths: select_tools("read a file", Catalog([{"id": "a", **fields(tenths)}]))
 
     def recursive(tenths: int) -> dict:
         members = {f"p{n}": {"$ref": "#"} for n in range(5_000 * tenths)}
