@@ -9,7 +9,7 @@ from mcp_router.api import Catalog
 from mcp_router.cell.demo import DEMO_TOOLS
 from mcp_router.common.errors import quoted
 from mcp_router.core.overrides import overridden, with_usage
-from mcp_router.core.profile import Definition, profiles
+from mcp_router.core.profile import Definition, ToolProfile, profiles
 from mcp_router.files.catalog import read_tools
 from mcp_router.files.settings import Settings
 from mcp_router.files.usage import read_usage
@@ -17,22 +17,26 @@ from mcp_router.files.usage import read_usage
 _SOURCES_NAMED = 2
 
 
-def catalog_of(tools: Iterable[Definition], settings: Settings, *, learn: bool = True) -> Catalog:
+def catalog_of(tools: Iterable[Definition], settings: Settings) -> Catalog:
     """The tools under the user's overrides, with the queries of the usage log as examples."""
     changed, _ = overridden(profiles(tools), settings.overrides)
-    if learn and settings.usage_log:
-        changed = with_usage(changed, read_usage(Path(settings.usage_log)))
-    return Catalog(changed, phrasebook=settings.phrasebook)
+    return _indexed(changed, settings, learn=True)
 
 
 def configured_catalog(settings: Settings, *, learn: bool = True) -> Catalog:
     """The tools of the `catalog` setting. An override that matches none is warned of."""
     if not settings.catalog:
         return catalog_of(DEMO_TOOLS, settings)
-    tools = read_tools(settings.catalog)
-    for pattern in overridden(tools, settings.overrides)[1]:
+    tools, unmatched = overridden(read_tools(settings.catalog), settings.overrides)
+    for pattern in unmatched:
         warnings.warn(f"overrides: {quoted(pattern)} matches no tool", stacklevel=2)
-    return catalog_of(tools, settings, learn=learn)
+    return _indexed(tools, settings, learn=learn)
+
+
+def _indexed(tools: list[ToolProfile], settings: Settings, *, learn: bool) -> Catalog:
+    if learn and settings.usage_log:
+        tools = with_usage(tools, read_usage(Path(settings.usage_log)))
+    return Catalog(tools, phrasebook=settings.phrasebook)
 
 
 def described(settings: Settings, catalog: Catalog) -> str:

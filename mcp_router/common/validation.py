@@ -49,7 +49,8 @@ def _names(value: Any) -> tuple[str, ...]:
     return tuple(filter(None, map(str.strip, ",".join(value).split(","))))
 
 
-def _texts(value: Any) -> Any:
+def text_as_list(value: Any) -> Any:
+    """One text, where a list of them is wanted, as that list."""
     return [value] if isinstance(value, str) else value
 
 
@@ -58,7 +59,7 @@ Count = Annotated[int, _number("a whole number, 0 or more", 0)]
 Share = Annotated[float, Field(ge=0, le=1), _number("a number from 0.0 to 1.0", 0, 1)]
 Seconds = Annotated[float, _number("a number of seconds, from 0.01 to 86400", 0.01, 86_400)]
 Names = Annotated[tuple[str, ...], BeforeValidator(_names)]
-Texts = Annotated[tuple[str, ...], BeforeValidator(_texts)]
+Texts = Annotated[tuple[str, ...], BeforeValidator(text_as_list)]
 """Unlike names, texts may hold commas. One may stand for a list."""
 
 

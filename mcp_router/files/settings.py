@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field, StringConstraints
 
 from mcp_router.common.errors import located
-from mcp_router.common.validation import parse
+from mcp_router.common.validation import parse, text_as_list
 from mcp_router.core.call import Preferences
 from mcp_router.core.overrides import Override, read_overrides
 from mcp_router.files.config import Section
@@ -17,9 +17,7 @@ from mcp_router.files.reader import read_document
 SECTION = "mcp-router"
 
 _Path = Annotated[str, StringConstraints(pattern=r"^[^\x00]+$")]
-_Paths = Annotated[
-    tuple[_Path, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
-]
+_Paths = Annotated[tuple[_Path, ...], BeforeValidator(text_as_list)]
 
 
 class Settings(Preferences):
