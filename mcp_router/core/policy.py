@@ -7,8 +7,8 @@ from typing import NamedTuple, Self
 from mcp_router.core.answer import Cause
 from mcp_router.core.call import Call
 from mcp_router.core.profile import ToolProfile
+from mcp_router.core.restrictions import PERMISSION_SEPARATOR
 
-_BETWEEN_NAMES = re.compile(r"[;|\n，；、]")
 _BETWEEN_WORDS = re.compile(r"[\s/+&'\"()]+")
 
 
@@ -49,5 +49,5 @@ class Policy(NamedTuple):
 
 @lru_cache(maxsize=256)
 def _folded(permissions: tuple[str, ...]) -> frozenset[str]:
-    names = [name.strip() for text in permissions for name in _BETWEEN_NAMES.split(text)]
+    names = [name.strip() for text in permissions for name in PERMISSION_SEPARATOR.split(text)]
     return frozenset(name.casefold() for name in names if name)

@@ -39,7 +39,7 @@ _ALSO_NESTED = {"permissions", "enabled", "disabled", *_HINTS}
 _TRUTH = dict.fromkeys(("true", "t", "yes", "y", "on", "1", "1.0"), True) | dict.fromkeys(
     ("false", "f", "no", "n", "off", "0", "0.0"), False
 )
-_SEPARATOR = re.compile("[;|\r\n\t，；、]")
+PERMISSION_SEPARATOR = re.compile("[;|\r\n\t，；、]")
 
 _Written = list[tuple[str, Any]]  # each key as it was spelt, with its value
 
@@ -145,7 +145,7 @@ def _permissions(written: _Written) -> Any:
             return value  # for validation to refuse
         if isinstance(value, str) and ("[" in value or "{" in value):
             return value
-        names += (part.strip() for name in listed for part in _SEPARATOR.split(name))
+        names += (part.strip() for name in listed for part in PERMISSION_SEPARATOR.split(name))
     return names
 
 

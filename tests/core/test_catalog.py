@@ -119,6 +119,7 @@ class TestOverrides:
         ({"permissions": "write; destructive"}, "destructive"),
         ({"permissions": "read/write"}, "write"),
         ({"permissions": "destructive"}, "write; Destructive"),
+        ({"permissions": "destructive"}, "write\tdestructive"),
     ],
 )
 def test_policy_never_fails_open(fields, forbidden):
