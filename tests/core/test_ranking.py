@@ -1,6 +1,6 @@
 import pytest
 
-from mcp_router import Catalog, select_tools
+from mcp_router import Catalog, explain, select_tools
 
 from support import FILES_AND_GIT, OFFICE, ids, tool
 
@@ -34,6 +34,12 @@ class TestNames:
         choice = first(query, self.TOOLS)
         assert (choice.id, choice.reasons[0]) == ("misc/do_it", "relevance=1.00")
         assert choice.matched
+
+    def test_a_name_with_accents(self):
+        tools = [tool("météo"), tool("loud", "Météo, météo.", tags="météo")]
+        choice = first("météo", tools)
+        assert (choice.id, choice.relevance) == ("météo", 1.0)
+        assert explain("météo", tools, "météo").bonus
 
     def test_a_name_that_is_one_stopword(self):
         assert first("who", self.TOOLS).id == "misc/who"

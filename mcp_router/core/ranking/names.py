@@ -72,7 +72,7 @@ class Names:
 
     def _exactly(self, name: str) -> list[int]:
         """Where names differ only in style, the one spelt as asked."""
-        found = self._by_name.get(name if name.isalnum() and name.islower() else _key(name), [])
+        found = self._by_name.get(_key(name), [])
         if len(found) < 2:
             return found
         return [at for at in found if name in (self._tools[at].id, self._tools[at].name)] or found
