@@ -10,7 +10,10 @@ from mcp_router.cell import Cell, Section
 from mcp_router.cli.parser import build_parser
 
 ADAPTERS = ("openai", "anthropic", "pydantic_ai", "langchain")
-MODULES = ["", ".cell", ".router", *(f".router.adapters.{name}" for name in ADAPTERS)]
+MODULES = [
+    *("", ".cell", ".router", ".adapters.openai_agents"),
+    *(f"{home}.adapters.{name}" for home in ("", ".router") for name in ADAPTERS),
+]
 
 
 def surface():
