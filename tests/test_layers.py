@@ -15,6 +15,7 @@ from support import ROOT
 PACKAGE = Path(mcp_router.__file__).parent
 LAYERS = [
     "common",
+    "schema",
     "core",
     "files",
     "api",
@@ -57,7 +58,10 @@ def test_imports_point_inward(layer):
 
 
 def test_the_core_has_no_clock_randomness_or_logging():
-    assert not {parts[0] for parts in (*imports("common"), *imports("core"))} & IMPURE
+    assert (
+        not {parts[0] for parts in (*imports("common"), *imports("schema"), *imports("core"))}
+        & IMPURE
+    )
 
 
 @pytest.mark.parametrize("layer", ["common", "core", "files", "api", "quality", "cell"])

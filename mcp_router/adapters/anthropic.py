@@ -16,9 +16,9 @@ with needs_extra("mcp"):
 
 from mcp_router.adapters import search
 from mcp_router.adapters.results import Media, is_common_image, parts_of
-from mcp_router.adapters.schemas import portable, with_note
 from mcp_router.common.text import to_json
 from mcp_router.router import ToolRouter, meta
+from mcp_router.schema.portable import portable, with_note
 
 __all__ = ["dispatch", "search_tools", "tools"]
 

@@ -15,9 +15,9 @@ with needs_extra("langchain"):
 
 from mcp_router.adapters import search
 from mcp_router.adapters.results import Media, is_common_image, parts_of, text_of
-from mcp_router.adapters.schemas import portable
 from mcp_router.adapters.turns import Candidate, Event, Options, Selector
 from mcp_router.router import ToolRouter
+from mcp_router.schema.portable import portable
 
 __all__ = ["ToolSelection", "tools"]
 

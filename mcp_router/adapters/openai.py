@@ -15,8 +15,8 @@ with needs_extra("mcp"):
 
 from mcp_router.adapters import search
 from mcp_router.adapters.results import data_url, flagged_text_of, is_common_image, parts_of
-from mcp_router.adapters.schemas import portable
 from mcp_router.router import ToolRouter
+from mcp_router.schema.portable import portable
 
 __all__ = ["dispatch", "responses_tools", "search_tools", "tools"]
 

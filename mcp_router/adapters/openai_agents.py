@@ -22,9 +22,9 @@ from mcp_router.adapters.results import (
     is_common_image,
     parts_of,
 )
-from mcp_router.adapters.schemas import portable
 from mcp_router.adapters.turns import Candidate, Event, Options, Selector
 from mcp_router.router import ToolRouter
+from mcp_router.schema.portable import portable
 
 __all__ = ["SelectingAgent", "tools"]
 

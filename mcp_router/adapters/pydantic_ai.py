@@ -30,9 +30,9 @@ with needs_extra("pydantic-ai"):
     from pydantic_ai.toolsets import AbstractToolset, ToolsetTool
 
 from mcp_router.adapters.results import Media, annotations_of, parts_of, text_of
-from mcp_router.adapters.schemas import portable
 from mcp_router.adapters.turns import Candidate, Event, Options, Selector
 from mcp_router.router import ToolRouter
+from mcp_router.schema.portable import portable
 
 __all__ = ["RouterToolset", "ToolSelection"]
 

@@ -5,10 +5,10 @@ from typing import Any
 
 from mcp import types
 
-from mcp_router.common.arguments import read_arguments
 from mcp_router.common.limits import MAX_QUERY_CHARACTERS
 from mcp_router.core.call import DEFAULT_MAX_TOOLS
 from mcp_router.router import ToolRouter
+from mcp_router.schema.arguments import read_arguments
 
 NAME = "mcp_find_tools"
 DESCRIPTION = (

@@ -10,12 +10,12 @@ from pydantic.json_schema import GenerateJsonSchema
 from mcp_router.api import Catalog, select_tools
 from mcp_router.cell.catalogs import catalog_of
 from mcp_router.cell.handover import handed_over
-from mcp_router.common.arguments import read_arguments
 from mcp_router.common.errors import InputError
 from mcp_router.common.limits import MAX_TOOLS
 from mcp_router.core.answer import Selection
 from mcp_router.core.call import Call
 from mcp_router.files.settings import Settings
+from mcp_router.schema.arguments import read_arguments
 
 DESCRIPTION = (
     "Pick the few tools that a task needs, within a token budget. Says why each was kept or "

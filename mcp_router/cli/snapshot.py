@@ -10,9 +10,9 @@ from mcp_router.cli.live import log_to_stderr, run_to_the_end
 from mcp_router.cli.parser import given
 from mcp_router.cli.settings import server_list_from
 from mcp_router.common.errors import InputError
+from mcp_router.common.json_values import value_at
 from mcp_router.common.text import inert
 from mcp_router.core.profile import profiles
-from mcp_router.files.config import value_at
 from mcp_router.files.dialects import lists_servers
 from mcp_router.files.reader import read_document
 from mcp_router.files.snapshots import save_snapshot, snapshot_name

@@ -1,12 +1,10 @@
-"""Copying a JSON value, and finding a part of one."""
+"""Copying a JSON value, changing its texts, and finding a part of one."""
 
-import re
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from mcp_router.common.errors import InputError
 from mcp_router.common.limits import MAX_DEPTH, TOO_DEEP
-
-_ESCAPED_ASCII = re.compile("%([2-7][0-9A-Fa-f])")
 
 
 def copied(value: Any, levels: int = MAX_DEPTH) -> Any:
@@ -16,19 +14,29 @@ def copied(value: Any, levels: int = MAX_DEPTH) -> Any:
     if not levels:
         raise InputError(TOO_DEEP)
     if isinstance(value, list):
-        return [item if type(item) is str else copied(item, levels - 1) for item in value]
-    return {k: item if type(item) is str else copied(item, levels - 1) for k, item in value.items()}
+        return [copied(item, levels - 1) for item in value]
+    copy = dict(value)
+    for key, item in value.items():
+        if type(item) is not str:  # most are, and a call for each would slow indexing
+            copy[key] = copied(item, levels - 1)
+    return copy
 
 
-def referred_to(reference: object, root: Any) -> Any:
-    """The part of `root` that a `$ref` points at, or None. Nothing is ever fetched."""
-    if not isinstance(reference, str) or reference.partition("/")[0] != "#":
-        return None
-    pointer = _ESCAPED_ASCII.sub(lambda escape: chr(int(escape[1], 16)), reference)
-    try:
-        for token in pointer.split("/")[1:]:
-            key = token.replace("~1", "/").replace("~0", "~")
-            root = root[int(key) if isinstance(root, list) else key]
-    except (LookupError, TypeError, ValueError):
-        return None
-    return root
+def value_at(document: Any, key: Iterable[str]) -> Any:
+    """The value at the end of a path of keys, or None if the path leads nowhere."""
+    for name in key:
+        if not isinstance(document, Mapping):
+            return None
+        document = document.get(name)
+    return document
+
+
+def with_each_text(change: Callable[[str], str], value: Any) -> Any:
+    """A JSON value with `change` applied to every string in it."""
+    if isinstance(value, str):
+        return change(value)
+    if isinstance(value, list):
+        return [with_each_text(change, item) for item in value]
+    if isinstance(value, dict):
+        return {change(key): with_each_text(change, item) for key, item in value.items()}
+    return value

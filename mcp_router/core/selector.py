@@ -18,7 +18,7 @@ from mcp_router.core.ranking.index import Index
 from mcp_router.core.ranking.names import Names
 from mcp_router.core.ranking.retrieval import Retriever
 from mcp_router.core.ranking.weights import Weights
-from mcp_router.core.signature import signature
+from mcp_router.schema.signature import signature
 
 _CACHED_POLICIES = 8
 _CACHED_SIGNATURES = 10_000

@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -50,13 +49,6 @@ def section_of(document: Any, file: Path, name: str) -> Section:
             if _letters(str(key)) == _letters(name):
                 raise InputError(f"{file}: {quoted(key)} is unknown. Did you mean {name!r}?")
     return Section(document.get(name), file)
-
-
-def value_at(document: Any, key: Iterable[str]) -> Any:
-    """The value at the end of a path of keys, or None if the path leads nowhere."""
-    for name in key:
-        document = document.get(name) if isinstance(document, Mapping) else None
-    return document
 
 
 def _letters(name: str) -> str:

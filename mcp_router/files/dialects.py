@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from mcp_router.common.json_values import value_at
 from mcp_router.files import saved_lists
-from mcp_router.files.config import value_at
 
 Syntax = Literal["none", "usual", "shell", "braces"]
 

@@ -12,6 +12,7 @@ from typing import Any
 
 from mcp_router.common.errors import InputError, located, quoted
 from mcp_router.common.limits import MAX_FILE_BYTES, TOO_DEEP, check_depth
+from mcp_router.files.jsonc import as_plain_json
 
 STDIN = Path("-")
 YAML_SUFFIXES = (".yaml", ".yml")
@@ -95,7 +96,7 @@ def parse_json(text: str, first_line: int = 1) -> Any:
     [1, 2]
     """
     try:
-        try:  # most files are plain, and `select` starts sooner without another import
+        try:  # most files are plain, and need no second pass
             value = json.loads(text, object_pairs_hook=_distinct_keys)
         except json.JSONDecodeError:
             value = _parse_jsonc(text, first_line)
@@ -108,22 +109,19 @@ def parse_json(text: str, first_line: int = 1) -> Any:
 
 
 def _parse_jsonc(text: str, first_line: int) -> Any:
-    import jsonyx
-    from jsonyx import allow
-
-    # The last two are what the standard library allows in a plain file.
-    allowed = allow.COMMENTS | allow.TRAILING_COMMA | allow.NAN_AND_INFINITY | allow.SURROGATES
+    plain = as_plain_json(text).removesuffix("\n")
     try:
-        return jsonyx.loads(
-            text.removesuffix("\n"), allow=allowed, hooks={"object": _distinct_keys}
-        )
-    except jsonyx.JSONSyntaxError as error:
-        line = error.lineno or 1
-        stray = _STRAYS.get(text.split("\n", line)[line - 1][error.colno - 1 : error.colno])
+        return json.loads(plain, object_pairs_hook=_distinct_keys)
+    except json.JSONDecodeError as error:
+        stray = _STRAYS.get(plain[error.pos : error.pos + 1])
+        if plain.startswith("/*", error.pos):
+            stray = "a comment that is never closed"
         if _YAML_START.match(text):
             stray = "YAML, which is read from a file named *.yaml"
-        cause = f"found {stray}" if stray else error.msg
-        raise InputError(f"line {first_line - 1 + line}: not valid JSON: {cause}") from None
+        cause = (
+            f"found {stray}" if stray else error.msg.removesuffix(" at").removesuffix(" starting")
+        )
+        raise InputError(f"line {first_line - 1 + error.lineno}: not valid JSON: {cause}") from None
 
 
 def _records(text: str) -> Iterator[tuple[int, Any]]:

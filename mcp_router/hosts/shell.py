@@ -10,10 +10,10 @@ from mcp_router.cell import Cell, Registration, Section, manifest
 from mcp_router.cell.catalogs import configured_catalog
 from mcp_router.common.errors import InputError, located, quoted
 from mcp_router.common.text import inert, to_json
-from mcp_router.core.signature import summary
 from mcp_router.files.reader import parse_json
 from mcp_router.files.settings import read_settings
 from mcp_router.hosts.standalone import StandaloneHost
+from mcp_router.schema.signature import summary
 
 USAGE = f"""\
 QUERY                 select tools for a query

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from mcp import types
 
 from mcp_router.common.errors import InputError, did_you_mean, quoted
+from mcp_router.common.names import exposed_name, matches, spellings
 from mcp_router.core.overrides import Overrides, overridden
 from mcp_router.core.profile import ToolProfile, profiles
 from mcp_router.router.config.options import Routing
-from mcp_router.router.names import exposed_name, matches, spellings
 
 _MOST_SUGGESTED = 3
 _MOST_CANDIDATES = 20
@@ -50,7 +50,7 @@ class Directory:
                 server,
                 tool,
                 profile,
-                is_pinned=matches(server, tool.name, routing.pinned),
+                is_pinned=matches(spellings(server, tool.name), routing.pinned),
             )
             for (server, tool), profile in zip(tools, described, strict=True)
             if profile.enabled and is_allowed(server, tool.name, routing)
@@ -91,12 +91,12 @@ class Directory:
 
 def is_allowed(server: str, tool: str, routing: Routing) -> bool:
     """Whether the exclusions and the groups leave a tool within reach."""
-    if matches(server, tool, routing.exclude_tools):
+    if matches(spellings(server, tool), routing.exclude_tools):
         return False
     if not routing.groups:
         return not routing.active_groups or server in routing.active_groups
     active = routing.active_groups or routing.groups
-    return any(matches(server, tool, routing.groups[name]) for name in active)
+    return any(matches(spellings(server, tool), routing.groups[name]) for name in active)
 
 
 def _definitions(tools: Sequence[tuple[str, types.Tool]]) -> Iterator[dict[str, object]]:

@@ -7,14 +7,14 @@ from typing import Any
 from mcp import types
 from mcp.shared.dispatcher import ProgressFnT
 
-from mcp_router.common.arguments import as_object, check_foreign_arguments, check_json
 from mcp_router.common.errors import InputError
 from mcp_router.common.text import to_json
 from mcp_router.router import meta
 from mcp_router.router.client.connection import Connection
 from mcp_router.router.directory import Entry
 from mcp_router.router.results import blocks_of
-from mcp_router.router.schemas import trimmed
+from mcp_router.schema.arguments import as_object, check_foreign_arguments, check_json
+from mcp_router.schema.trim import trimmed
 
 _ABOUT_ARGUMENTS = re.compile(
     "-32602|valid|argument|param|propert|schema|pattern|required|missing|expected|must|should",

@@ -17,18 +17,18 @@ import re2
 
 from mcp_router.api import Catalog, decide
 from mcp_router.common.errors import InputError, quoted
+from mcp_router.common.names import exposed_name
 from mcp_router.common.text import shortened
 from mcp_router.common.validation import parse
 from mcp_router.core.call import Call
 from mcp_router.core.profile import ToolProfile
-from mcp_router.core.signature import signature, summary
 from mcp_router.core.verdict import Kept
 from mcp_router.router import meta
 from mcp_router.router.config.options import DEFAULT_BUDGET_TOKENS, DEFAULT_MAX_TOOLS
-from mcp_router.router.names import exposed_name
 from mcp_router.router.overview import what_it_is_for
 from mcp_router.router.reply import Reply
-from mcp_router.router.schemas import trimmed
+from mcp_router.schema.signature import signature, summary
+from mcp_router.schema.trim import trimmed
 
 
 class _Length(NamedTuple):

@@ -5,9 +5,9 @@ from typing import Any
 
 from mcp import types
 
-from mcp_router.common.arguments import as_object, read_arguments
 from mcp_router.common.limits import MAX_QUERY_CHARACTERS
 from mcp_router.common.text import inert, shortened
+from mcp_router.schema.arguments import as_object, read_arguments
 
 SEARCH = "mcp_search_tools"
 SEARCH_REGEX = "mcp_search_tool_regex"

@@ -6,8 +6,8 @@ from functools import lru_cache
 from mcp_router.common.text import inert, shortened
 from mcp_router.core.phrasebook import purpose
 from mcp_router.core.profile import ToolProfile
-from mcp_router.core.signature import summary
 from mcp_router.router import meta
+from mcp_router.schema.signature import summary
 
 _ByServer = Mapping[str, Sequence[ToolProfile]]
 _purpose = lru_cache(256)(purpose)  # each search that finds nothing asks for every server's

@@ -4,12 +4,12 @@ import logging
 from collections.abc import Iterator
 
 from mcp_router.common.errors import InputError, quoted, unknown_name
+from mcp_router.common.names import matches, spellings
 from mcp_router.core.overrides import Overrides, overridden
 from mcp_router.core.profile import ToolProfile, profiles
 from mcp_router.router.client.pool import Pool
 from mcp_router.router.config.options import Routing
 from mcp_router.router.directory import Directory, Entry, Listings, is_allowed
-from mcp_router.router.names import matches
 
 logger = logging.getLogger("mcp_router.router")
 
@@ -94,7 +94,7 @@ def _idle_patterns(listings: Listings, routing: Routing, overrides: Overrides) -
         (option, pattern)
         for option, patterns in options.items()
         for pattern in patterns
-        if not any(matches(server, tool, [pattern]) for server, tool in tools)
+        if not any(matches(spellings(server, tool), [pattern]) for server, tool in tools)
     ]
     if overrides:
         named = profiles({"server": server, "name": tool} for server, tool in tools)

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from mcp_router.common.errors import InputError, did_you_mean, located, quoted
-from mcp_router.files.config import own_config, value_at
+from mcp_router.common.json_values import value_at
+from mcp_router.files.config import own_config
 from mcp_router.files.dialects import DIALECTS
 from mcp_router.files.reader import read_document
 from mcp_router.files.saved_lists import SavedList

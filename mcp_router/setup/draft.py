@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from mcp_router.common.errors import InputError
-from mcp_router.files.config import value_at
+from mcp_router.common.json_values import value_at
 from mcp_router.files.reader import parse_document, read_document
 from mcp_router.files.storage import config_folder, write_whole
 from mcp_router.setup.syntax import Key, syntax_of

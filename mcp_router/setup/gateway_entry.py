@@ -13,7 +13,8 @@ from typing import Any
 from mcp.client.stdio import DEFAULT_INHERITED_ENV_VARS
 
 from mcp_router.cell import manifest
-from mcp_router.files.config import own_config, value_at
+from mcp_router.common.json_values import value_at
+from mcp_router.files.config import own_config
 from mcp_router.files.dialects import DIALECTS, SPELLINGS
 from mcp_router.files.saved_lists import LIST_VARIABLE, PROJECT_VARIABLE
 from mcp_router.router.config.options import Options

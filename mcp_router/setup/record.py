@@ -9,8 +9,9 @@ from typing import Any
 from pydantic.alias_generators import to_snake
 
 from mcp_router.common.errors import located
+from mcp_router.common.json_values import value_at
 from mcp_router.files import saved_lists, settings
-from mcp_router.files.config import own_config, value_at
+from mcp_router.files.config import own_config
 from mcp_router.files.reader import read_document
 from mcp_router.files.saved_lists import SavedList
 from mcp_router.files.storage import write_whole

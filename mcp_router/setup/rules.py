@@ -16,12 +16,12 @@ from pathlib import Path
 from typing import Any
 
 from mcp_router.common.errors import InputError
-from mcp_router.files.config import value_at
+from mcp_router.common.json_values import value_at
+from mcp_router.common.names import matches, spellings
 from mcp_router.files.dialects import DIALECTS
 from mcp_router.files.reader import read_document
 from mcp_router.router import meta
 from mcp_router.router.config.denials import as_exclusions, deny_rules_in, plain
-from mcp_router.router.names import matches
 from mcp_router.setup.assistants import Assistant
 from mcp_router.setup.discovery import Source, has_content
 
@@ -46,7 +46,7 @@ class Rules:
         exclusions = self.exclusions([server])
         for rule, file in self.denied:
             denied = (tool for tool in tools if fnmatchcase(spelt[tool], rule))
-            if not all(matches(server, tool, exclusions) for tool in denied):
+            if not all(matches(spellings(server, tool), exclusions) for tool in denied):
                 return f"a deny rule in {file} cannot be carried over"
         names = {self.assistant.mention.format(server=name) for name in (server, plain(server))}
         mention = re.compile(rf"(?i)(?<![a-z0-9])(?:{'|'.join(map(re.escape, names))})(?![a-z0-9])")

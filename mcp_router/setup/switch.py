@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from mcp_router.common.errors import InputError
-from mcp_router.files.config import value_at
+from mcp_router.common.json_values import value_at
 from mcp_router.files.saved_lists import SavedList
 from mcp_router.setup.discovery import Source
 from mcp_router.setup.draft import Draft

@@ -20,6 +20,7 @@ import tomli_w
 from ruamel.yaml import YAML
 from ruamel.yaml.tokens import ScalarToken
 
+from mcp_router.files import jsonc
 from mcp_router.files.reader import YAML_SUFFIXES
 
 Key = Sequence[str]
@@ -74,8 +75,6 @@ def _without(text: str, cuts: Sequence[Span], comments: Sequence[Span]) -> str:
 
 # JSONC
 
-_JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|//[^\r\n]*|/\*.*?\*/|[][{}:,]|[^][{}:,"/\s]+', re.S)
-
 
 class _Member(NamedTuple):
     name: str
@@ -85,14 +84,14 @@ class _Member(NamedTuple):
 
 
 def _json_comments(text: str) -> list[Span]:
-    return [token.span() for token in _JSON_TOKEN.finditer(text) if token[0][0] == "/"]
+    return [token.span() for token in jsonc.TOKEN.finditer(text) if token[0][0] == "/"]
 
 
 def _json_object(text: str, key: Key, start: int = 0) -> tuple[list[_Member], int]:
     """The members of the object at `key`, and where its closing brace is."""
     members: list[_Member] = []
     depth, name, end = 0, None, start
-    for token in _JSON_TOKEN.finditer(text, start):
+    for token in jsonc.TOKEN.finditer(text, start):
         mark = token[0][0]
         if mark == "/":
             continue
@@ -107,8 +106,10 @@ def _json_object(text: str, key: Key, start: int = 0) -> tuple[list[_Member], in
             name = token
         elif depth == 1 and mark == "{" and name and key and json.loads(name[0]) == key[0]:
             return _json_object(text, key[1:], token.start())
-        else:
-            depth += (mark in "{[") - (mark in "}]")
+        elif mark in "{[":
+            depth += 1
+        elif mark in "}]":
+            depth -= 1
         end = token.end()
     return members, token.start()
 

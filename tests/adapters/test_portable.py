@@ -7,7 +7,7 @@ from jsonschema import Draft202012Validator
 from mcp import types
 
 from mcp_router.adapters.results import text_of
-from mcp_router.adapters.schemas import portable
+from mcp_router.schema.portable import portable
 
 from support import json_values
 
@@ -41,7 +41,7 @@ def test_alternatives_at_the_root_become_one_object():
         },
     }
     flat = portable(schema)
-    either = {"anyOf": [TEXT, NUMBER]}
+    either = {"anyOf": [NUMBER, TEXT]}
     assert flat["properties"] == {"repo": TEXT, "key": either, "name": TEXT, "id": NUMBER}
     assert flat["required"] == ["repo", "key"]
     assert flat["description"] == 'Give ["key","name"] or ["key","id"].'

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mcp_router.common.text import inert, to_json
-from mcp_router.core.signature import PARAMETERS_WIDTH, SUMMARY_WIDTH, signature, summary
+from mcp_router.schema.signature import PARAMETERS_WIDTH, SUMMARY_WIDTH, signature, summary
 
 from support import json_values
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
 from mcp_router import InputError
-from mcp_router.common.arguments import check_foreign_arguments, check_json
+from mcp_router.schema.arguments import check_foreign_arguments, check_json
 
 from support import json_values
 

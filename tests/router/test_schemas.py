@@ -1,6 +1,6 @@
 import pytest
 
-from mcp_router.router.schemas import trimmed
+from mcp_router.schema.trim import trimmed
 
 DEFINITIONS = {
     "tree": {

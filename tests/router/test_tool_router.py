@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mcp_router import InputError
+from mcp_router.common.names import exposed_name
 from mcp_router.core.profile import estimate_tokens
 from mcp_router.router import MultiSessionClient, ToolRouter, meta
-from mcp_router.router.names import exposed_name
 
 from live import names, routing, text, unruly, until, value
 

@@ -13,7 +13,7 @@ from pathlib import Path
 import httpx2
 import pytest
 
-from mcp_router.files.config import value_at
+from mcp_router.common.json_values import value_at
 from mcp_router.files.reader import read_document
 from mcp_router.files.saved_lists import SavedList
 from mcp_router.setup.assistants import assistants

@@ -6,12 +6,13 @@ from itertools import chain
 from operator import itemgetter
 from typing import Any
 
-from mcp_router.common.json_values import referred_to
 from mcp_router.core.language.vocabulary import vocabulary
 from mcp_router.core.language.words import Word, split_compound
 from mcp_router.core.profile import ToolProfile
+from mcp_router.schema.structure import COMBINATORS, properties_of, walk
 
 _SCHEMA_LEVELS = 3
+_DESCRIBING = frozenset({"$ref", "properties", "items", *COMBINATORS})
 # A notice about the tool itself, and not "List the deprecated APIs".
 _DEPRECATED = re.compile(
     r"DEPRECATED|(?:^|[.(\[*] ?)[Dd]eprecated(?:$| ?[^\w ]| in fav| since)"
@@ -56,25 +57,13 @@ def _beyond(known: Sequence[Word], words: Sequence[Word]) -> list[Word]:
 
 
 def _parameter_texts(schema: Mapping[str, Any] | None) -> list[str]:
-    """Parameter names, descriptions and enum values. A local `$ref` is followed once."""
+    """Parameter names, descriptions and enum values."""
     texts: list[str] = []
-    followed = {"#"}
-    parts: list[tuple[Any, int]] = [(schema, _SCHEMA_LEVELS)]
-    for part, levels in parts:  # it grows as we go
-        for keyword, value in part.items() if levels and isinstance(part, dict) else ():
-            if isinstance(value, str):
-                if keyword == "description":
-                    texts.append(value)
-                elif keyword == "$ref" and value not in followed:
-                    followed.add(value)
-                    parts.append((referred_to(value, schema), levels))
-            elif keyword == "properties" and isinstance(value, Mapping):
-                texts += map(str, value)
-                parts += [(member, levels - 1) for member in value.values()]
-            elif keyword == "items":
-                parts.append((value, levels))
-            elif keyword == "enum" and isinstance(value, list):
-                texts += [item for item in value if isinstance(item, str)]
-            elif keyword in ("anyOf", "oneOf", "allOf") and isinstance(value, list):
-                parts += [(option, levels) for option in value]
+    for part in walk(schema, schema, _DESCRIBING, _SCHEMA_LEVELS):
+        if isinstance(part.get("description"), str):
+            texts.append(part["description"])
+        if "properties" in part:
+            texts += map(str, properties_of(part))
+        if isinstance(part.get("enum"), list):
+            texts += [item for item in part["enum"] if isinstance(item, str)]
     return texts

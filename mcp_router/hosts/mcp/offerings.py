@@ -14,11 +14,11 @@ from mcp import MCPError, types
 from mcp.shared.uri_template import UriTemplate
 
 from mcp_router.common.errors import did_you_mean, quoted
+from mcp_router.common.names import exposed_name, spellings
 from mcp_router.router import ToolRouter
 from mcp_router.router.client.connection import Connection
 from mcp_router.router.client.listing import Kind
 from mcp_router.router.client.pool import Pool
-from mcp_router.router.names import exposed_name, spellings
 from mcp_router.router.tool_router import servers_in_use
 
 RESOURCE_NOT_FOUND = -32002

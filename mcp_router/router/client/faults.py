@@ -1,13 +1,13 @@
 """Saying what went wrong with a server, without its secrets."""
 
 import logging
-from collections.abc import Callable
 from typing import Any
 
 import httpx2
 from mcp import MCPError, types
 from pydantic import ValidationError
 
+from mcp_router.common.json_values import with_each_text
 from mcp_router.common.text import inert, shortened
 from mcp_router.router.client.oauth import Login
 from mcp_router.router.client.replies import MALFORMED
@@ -94,14 +94,3 @@ def shows_life(error: BaseException) -> bool:
     """Whether the error is a refusal from a session that still stands."""
     is_busy = isinstance(error, HttpFault) and error.status == 429
     return is_busy or type(error) is MCPError or is_malformed(error)
-
-
-def with_each_text(change: Callable[[str], str], value: Any) -> Any:
-    """A JSON value with `change` applied to every string in it."""
-    if isinstance(value, str):
-        return change(value)
-    if isinstance(value, list):
-        return [with_each_text(change, item) for item in value]
-    if isinstance(value, dict):
-        return {change(key): with_each_text(change, item) for key, item in value.items()}
-    return value

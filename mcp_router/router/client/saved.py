@@ -8,9 +8,9 @@ from contextlib import suppress
 from os.path import exists, isabs, realpath
 from pathlib import Path
 
+from mcp_router.common.json_values import with_each_text
 from mcp_router.common.text import to_json
 from mcp_router.files.storage import config_folder, write_whole
-from mcp_router.router.client.faults import with_each_text
 from mcp_router.router.client.listing import Listing
 from mcp_router.router.config.spec import ServerSpec
 

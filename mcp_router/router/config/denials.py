@@ -6,7 +6,7 @@ from os.path import isfile
 from pathlib import Path
 
 from mcp_router.common.errors import InputError
-from mcp_router.files.config import value_at
+from mcp_router.common.json_values import value_at
 from mcp_router.files.reader import read_document
 
 

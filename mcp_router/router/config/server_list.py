@@ -12,10 +12,11 @@ from pydantic import Field
 from pydantic.alias_generators import to_snake
 
 from mcp_router.common.errors import InputError, located, quoted, unknown_name
+from mcp_router.common.json_values import value_at
 from mcp_router.common.text import inert
 from mcp_router.common.validation import Names, Written, parse
 from mcp_router.files import dialects, saved_lists
-from mcp_router.files.config import CONFIG_VARIABLE, own_config, value_at
+from mcp_router.files.config import CONFIG_VARIABLE, own_config
 from mcp_router.files.dialects import DIALECTS, Dialect, dialect_of, keys_of_lists
 from mcp_router.files.saved_lists import (
     SavedList,

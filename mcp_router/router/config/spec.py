@@ -11,9 +11,9 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
 
+from mcp_router.common.names import matches, spellings
 from mcp_router.common.validation import Names, Seconds, Written
 from mcp_router.router.config.secrets import is_secret_name, secrets_in
-from mcp_router.router.names import matches
 
 
 def _as_text(value: Any) -> Any:
@@ -103,7 +103,7 @@ class ServerSpec(Written):
         return (
             all(_fits(tool, patterns) for patterns in self.only_tools)
             and not _fits(tool.lower(), map(str.lower, self.never_tools))
-            and not matches(self.name, tool, self.exclusions)
+            and not matches(spellings(self.name, tool), self.exclusions)
         )
 
     def unmatched(self, tools: Collection[str]) -> list[str]:

@@ -9,8 +9,8 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from mcp_router.common.json_values import referred_to
 from mcp_router.common.text import inert, shortened, to_json
+from mcp_router.schema.structure import items_of, merged, parameters_of
 
 Schema = Mapping[str, Any]
 
@@ -79,7 +79,8 @@ def summary(description: str, width: int = SUMMARY_WIDTH) -> str:
 
 
 def _parameters(schema: Schema) -> str:
-    properties, required = _members_of_root(schema)
+    forms, required = parameters_of(schema)
+    properties = {name: found[0] for name, found in forms.items()}
     for detail in _DETAILS:
         writer = _Writer(schema, detail)
         written = list(writer.members(properties, required, detail.depth, ()))
@@ -95,19 +96,6 @@ def _parameters(schema: Schema) -> str:
             return ", ".join([*kept, f"{_LEFT_OUT}{len(optional) - shown} more"])
         kept.append(member)
     return ", ".join(kept)
-
-
-def _members_of_root(root: Schema) -> tuple[dict[str, Any], list[str]]:
-    """Where the root offers alternatives, a parameter is required if they all require it."""
-    whole = _merged(root, root)
-    branches = [_merged(branch, root) for branch in _branches(whole)[:_MOST_NODES]]
-    properties, required = whole["properties"], whole["required"]
-    for branch in branches:
-        for name, member in branch["properties"].items():
-            properties.setdefault(name, member)
-    if branches:
-        required += sorted(set.intersection(*(set(branch["required"]) for branch in branches)))
-    return properties, list(dict.fromkeys(required))
 
 
 class _Writer:
@@ -140,13 +128,13 @@ class _Writer:
         self._nodes_left -= 1
         if self._nodes_left < 0 or len(path) > _LONGEST_PATH or (schema and id(schema) in path):
             return None
-        return _merged(schema, self._root)
+        return merged(schema, self._root)
 
     def _types(self, schema: Schema | None, depth: int, path: tuple[int, ...]) -> list[str]:
         """The alternatives that a value may be."""
         if schema is None:
             return [_LEFT_OUT]
-        values = [schema["const"]] if "const" in schema else _list(schema.get("enum"))
+        values = [schema["const"]] if "const" in schema else items_of(schema, "enum")
         if values:
             found = [_literal(value) for value in values[: _MOST_CHOICES + 1]]
         elif (branches := _branches(schema)) and not schema["properties"]:
@@ -155,7 +143,8 @@ class _Writer:
             for branch in branches[:_MOST_CHOICES]:
                 visited = self._visit(branch, path)
                 found += self._types(visited and {**shared, **visited}, depth, (*path, id(branch)))
-            found += [_LEFT_OUT] * (len(branches) > _MOST_CHOICES)
+            if len(branches) > _MOST_CHOICES:
+                found.append(_LEFT_OUT)
         else:
             found = [self._type(kind, schema, depth, path) for kind in _kinds(schema)]
         found = list(dict.fromkeys(found)) or [_LEFT_OUT if "$ref" in schema else "any"]
@@ -176,37 +165,19 @@ class _Writer:
         return f"{{{', '.join(members)}}}"
 
 
-def _merged(schema: object, root: Schema) -> dict[str, Any]:
-    """One schema that says what its `$ref` and `allOf` say, with `properties` and `required`."""
-    keywords: dict[str, Any] = {}
-    properties: dict[str, Any] = {}
-    required: list[str] = []
-    parts, seen = [schema], set()
-    for part in parts:  # it grows as references are followed
-        if not isinstance(part, Mapping) or id(part) in seen:
-            continue
-        seen.add(id(part))
-        referred = referred_to(part.get("$ref"), root)
-        parts += [referred, *_list(part.get("allOf"))]
-        for key, value in part.items():
-            if key != "$ref" or referred is None:
-                keywords.setdefault(key, value)
-        if isinstance(part.get("properties"), Mapping):
-            for name, member in part["properties"].items():
-                properties.setdefault(str(name), member)
-        required += [name for name in _list(part.get("required")) if isinstance(name, str)]
-    return keywords | {"properties": properties, "required": required}
-
-
 def _branches(schema: Schema) -> list[Any]:
-    return _list(schema.get("anyOf")) or _list(schema.get("oneOf"))
+    return items_of(schema, "anyOf") or items_of(schema, "oneOf")
 
 
 def _kinds(schema: Schema) -> list[str]:
-    declared = _list(schema.get("type")) or [schema.get("type")]
+    declared = items_of(schema, "type") or [schema.get("type")]
     if kinds := [kind for kind in _TYPES if kind in declared]:
         return kinds
-    return ["object"] if schema["properties"] else ["array"] if "items" in schema else []
+    if schema["properties"]:
+        return ["object"]
+    if "items" in schema:
+        return ["array"]
+    return []
 
 
 def _note(name: str, schema: Schema, is_required: bool) -> str:
@@ -239,7 +210,3 @@ def _literal(value: object) -> str:
     except (TypeError, ValueError):  # a schema built in Python may hold any object
         return _LEFT_OUT
     return text if len(text) <= _LITERAL_WIDTH else _LEFT_OUT
-
-
-def _list(value: object) -> list[Any]:
-    return list(value) if isinstance(value, list | tuple) else []

@@ -11,9 +11,9 @@ from jsonschema import Draft202012Validator, SchemaError, ValidationError
 from jsonschema.exceptions import UnknownType, best_match
 
 from mcp_router.common.errors import InputError, quoted, unknown_name
-from mcp_router.common.json_values import referred_to
 from mcp_router.common.limits import check_depth
 from mcp_router.common.text import shortened
+from mcp_router.schema.structure import properties_of, resolve
 
 _MOST_FAULTS = 5
 _MOST_STEPS = 2_000
@@ -54,7 +54,7 @@ def _certain_faults(arguments: object, root: Mapping[str, Any]) -> Iterator[Vali
         if value is None or not isinstance(schema, Mapping) or (place and "$id" in schema):
             continue
         if "$ref" in schema:  # older drafts ignore what stands beside it
-            pending.append((place, value, referred_to(schema["$ref"], root)))
+            pending.append((place, value, resolve(schema["$ref"], root)))
             continue
         steps -= sum(len(each) for each in schema.values() if isinstance(each, list | dict))
         if steps > 0:
@@ -65,7 +65,7 @@ def _certain_faults(arguments: object, root: Mapping[str, Any]) -> Iterator[Vali
 
 def _faults_of(value: object, schema: Mapping[str, Any], place: _Place) -> list[ValidationError]:
     rules = {keyword: schema[keyword] for keyword in _ON_THE_VALUE if keyword in schema}
-    members = _members(schema)
+    members = properties_of(schema)
     if schema.get("additionalProperties") is False and "patternProperties" not in schema:
         rules |= {"properties": dict.fromkeys(members, True), "additionalProperties": False}
     if isinstance(rules.get("required"), list):  # zod lists a member with a default as required
@@ -85,14 +85,11 @@ def _faults_of(value: object, schema: Mapping[str, Any], place: _Place) -> list[
 def _parts(value: object, schema: Mapping[str, Any]) -> Iterator[tuple[str | int, Any, Any]]:
     """Each member or item of a value, with its key and its schema."""
     if isinstance(value, dict):
-        yield from ((key, value[key], sub) for key, sub in _members(schema).items() if key in value)
+        yield from (
+            (key, value[key], sub) for key, sub in properties_of(schema).items() if key in value
+        )
     elif isinstance(value, list) and "prefixItems" not in schema:
         yield from ((index, item, schema.get("items")) for index, item in enumerate(value))
-
-
-def _members(schema: Mapping[str, Any]) -> Mapping[str, Any]:
-    members = schema.get("properties")
-    return members if isinstance(members, Mapping) else {}
 
 
 def _refuse(faults: Iterable[ValidationError]) -> None:

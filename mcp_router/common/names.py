@@ -1,8 +1,8 @@
-"""The name under which a server's tool is exposed, and the patterns that pick it out."""
+"""The names of a tool, and the one matcher of the patterns that pick tools out."""
 
 import hashlib
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from fnmatch import fnmatchcase
 
 # Model APIs take 63 characters, and clients put a prefix of their own in front.
@@ -22,19 +22,33 @@ def exposed_name(server: str, tool: str) -> str:
         return name
     digest = hashlib.sha256(ascii((server, tool)).encode()).hexdigest()[:8]
     readable = _ILLEGAL.sub("_", f"{server[:_LONGEST_SERVER_PART]}__{tool[:_LONGEST]}")
-    readable = readable if readable[0].isalpha() else f"_{readable}"
+    if not readable[0].isalpha():
+        readable = f"_{readable}"
     return f"{readable[: _LONGEST - len(digest) - 1]}_{digest}"
 
 
 def spellings(server: str, tool: str) -> tuple[str, ...]:
-    """Every name that a person or a model may use for a server's tool."""
+    """Every name that a person or a model may use for a tool."""
+    if not server:
+        return (tool,)
     return exposed_name(server, tool), f"{server}/{tool}", f"{server}__{tool}", tool
 
 
-def matches(server: str, tool: str, patterns: Iterable[str]) -> bool:
-    """Whether any name or glob pattern fits any spelling of the tool, whatever the case."""
-    return any(
-        spelling.lower() == pattern.lower() or fnmatchcase(spelling.lower(), pattern.lower())
-        for pattern in patterns
-        for spelling in spellings(server, tool)
-    )
+def is_glob(pattern: str) -> bool:
+    """Whether a pattern can stand for more than one name."""
+    return "*" in pattern or "?" in pattern or "[" in pattern
+
+
+def matches(names: Collection[str], patterns: Iterable[str], *, exact_case: bool = False) -> bool:
+    """Whether any name or glob pattern fits any of a tool's names.
+
+    >>> matches(spellings("git", "push"), ["GIT__p*"])
+    True
+    """
+    for pattern in patterns:
+        for name in names:
+            if not exact_case:
+                name, pattern = name.lower(), pattern.lower()
+            if name == pattern or fnmatchcase(name, pattern):
+                return True
+    return False
