@@ -6,11 +6,11 @@ import os
 import sys
 from pathlib import Path
 
-from mcp_router.core.call import Call
+from mcp_router.core.index import CatalogIndex
 from mcp_router.core.profile import profiles
 from mcp_router.core.ranking.weights import Weights
-from mcp_router.core.selector import Selector
-from mcp_router.core.verdict import Verdict
+from mcp_router.core.request import Request
+from mcp_router.core.select import select
 
 SHARED = Path(os.environ.get("MCP_ROUTER_SHARED", Path(__file__).resolve().parents[2] / "shared"))
 if not (SHARED / "judge.py").exists():
@@ -22,7 +22,7 @@ _spec.loader.exec_module(judge)
 
 FLOORS: dict[str, dict[str, float]] = json.loads((SHARED / "floors.json").read_text("utf-8"))
 KNOWN = ["real_mcp", "apps"]
-UNKNOWN = ["strangers"]
+UNKNOWN = ["strangers+bare"]
 PUBLIC = ["mcpproxy", "metatool", "metatool_multi", "bfcl_live", "seal_tools"]
 STRIDES = {
     "seal_tools": 10,
@@ -41,12 +41,12 @@ def score(tools: list[dict], cases: list[dict], weights=None, **options) -> dict
     """The judge's figures for our selector, under any weights."""
 
     def system(tools: list[dict]):
-        selector = Selector(profiles(tools), weights=weights or Weights(), **options)
+        index = CatalogIndex(profiles(tools), weights=weights or Weights(), **options)
 
-        def select(query: str, **members) -> list[str]:
-            return [kept.tool.id for kept in Verdict(Call(query=query, **members), selector).kept]
+        def kept_ids(query: str, **members) -> list[str]:
+            return [kept.tool.id for kept in select(Request(query=query, **members), index).kept]
 
-        return select
+        return kept_ids
 
     return judge.score(system, tools, cases)
 

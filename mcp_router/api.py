@@ -11,21 +11,23 @@ from typing import Any, Self
 from pydantic_core import to_json
 
 from mcp_router.common.errors import InputError, located, quoted
+from mcp_router.common.text import counted
 from mcp_router.common.validation import parse
 from mcp_router.core.answer import Selection
-from mcp_router.core.call import (
+from mcp_router.core.explanation import Explanation, explanation_of
+from mcp_router.core.formats import fields_of
+from mcp_router.core.index import CatalogIndex
+from mcp_router.core.overrides import overridden, unmatched_warnings
+from mcp_router.core.profile import Definition, ToolProfile, detached, listed, profiles
+from mcp_router.core.ranking.embeddings import EmbedFn
+from mcp_router.core.request import (
     DEFAULT_BUDGET_TOKENS,
     DEFAULT_MAX_TOOLS,
     DEFAULT_MIN_RELEVANCE,
-    Call,
     Detail,
+    Request,
 )
-from mcp_router.core.explanation import Explanation, explanation_of
-from mcp_router.core.formats import fields_of
-from mcp_router.core.overrides import overridden
-from mcp_router.core.profile import Definition, ToolProfile, detached, listed, profiles
-from mcp_router.core.ranking.embeddings import EmbedFn
-from mcp_router.core.selector import Selector
+from mcp_router.core.select import select
 from mcp_router.core.verdict import Verdict
 from mcp_router.core.wording import selection_of
 from mcp_router.files.catalog import read_tools
@@ -50,8 +52,8 @@ class Catalog:
         phrasebook: Whether tools of well-known servers get the examples that come with the package.
         overrides: Your own word on tools, or the path of a file that holds it. A key is an id, a
             name or a glob pattern. Its `examples`, `tags` and `permissions` add to the tool's, and
-            its `enabled`, `fallback_id` and `tokens` replace them. A key that matches no tool gets
-            a `UserWarning`.
+            its `description`, `enabled`, `fallback_id` and `tokens` replace them. A key that
+            matches no tool gets a `UserWarning`.
 
     Raises:
         InputError: A tool or an override is not valid. The message names it, and the field.
@@ -76,11 +78,13 @@ class Catalog:
         )
         if overrides:
             with located("overrides"):
-                validated, unmatched = overridden(validated, load_overrides(overrides, Path()))
-            for pattern in unmatched:
-                warnings.warn(f"overrides: {quoted(pattern)} matches no tool", stacklevel=2)
+                written = load_overrides(overrides, Path())
+            validated, unmatched = overridden(validated, written)
+            for warning in unmatched_warnings(unmatched, written):
+                warnings.warn(warning, stacklevel=2)
         self._options: dict[str, Any] = {"embed_fn": embed_fn, "phrasebook": phrasebook}
-        self._selector = Selector(validated, phrasebook=phrasebook, embed_fn=embed_fn)
+        self.index = CatalogIndex(validated, phrasebook=phrasebook, embed_fn=embed_fn)
+        """Internal: what the rest of this package selects from. It may change in any release."""
 
     @classmethod
     def load(
@@ -113,23 +117,23 @@ class Catalog:
         return cls(read_tools(paths), embed_fn=embed_fn, phrasebook=phrasebook, overrides=overrides)
 
     def __len__(self) -> int:
-        return len(self._selector.tools)
+        return len(self.index.tools)
 
     def __iter__(self) -> Iterator[ToolProfile]:
-        return map(detached, self._selector.tools)
+        return map(detached, self.index.tools)
 
     def __contains__(self, tool_id: object) -> bool:
-        return tool_id in self._selector.positions
+        return tool_id in self.index.positions
 
     def __getitem__(self, tool_id: str) -> ToolProfile:
-        return detached(self._selector.tools[self._selector.positions[tool_id]])
+        return detached(self.index.tools[self.index.positions[tool_id]])
 
     def __repr__(self) -> str:
-        return f"<Catalog of {len(self)} tool{'s' * (len(self) != 1)}>"
+        return f"<Catalog of {counted(len(self), 'tool')}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
         # The index is rebuilt, as it is larger than the tools and differs between releases.
-        tools = [*self._selector.given, *self._selector.duplicates]
+        tools = [*self.index.given, *self.index.duplicates]
         return partial(type(self), **self._options), (tools,)
 
 
@@ -152,8 +156,11 @@ def select_tools(
     used: Sequence[str] = (),
     pinned: str | Sequence[str] = (),
     detail: Detail = "schema",
+    chat: bool = False,
 ) -> Selection:
     """Pick the tools that a query needs, best first, and say why each other was rejected.
+
+    Wherever an argument names a tool, its id, `server__tool` and its bare name all do.
 
     Args:
         query: What is about to be done. Join steps with "then". A tool's name puts it first.
@@ -171,11 +178,13 @@ def select_tools(
         extra_stopwords: Words of the query to ignore.
         aliases: Your own like words, such as `{"deal": ["opportunity"]}`. They hold both ways.
         history: The messages before the query, oldest first: texts, or chat messages with a
-            `role` and `content`. The less the query says, the more it leans on the last two.
+            `role` and `content`. A query that refers to the last two leans on them.
         used: The ids of the tools called so far, oldest first.
         pinned: Ids to keep first whatever the query, within policy and the two ceilings.
         detail: `"signature"` gives each choice a one-line signature, and charges the budget for
             that instead of its schema.
+        chat: The query is a person's message, and may need no tool. If it seems not to, every
+            relevance is lowered. The order stays as it is.
 
     Returns:
         The tools kept, or an abstention if none fits.
@@ -193,7 +202,7 @@ def select_tools(
     given, defaults = locals(), select_tools.__kwdefaults__ or {}
     # A default needs no checking, and checking them all would be a tenth of a call's time.
     members = {name: given[name] for name in defaults if given[name] is not defaults[name]}
-    return selection_of(decide(parse(Call, {"query": query, **members}), tools))
+    return selection_of(_verdict({"query": query, **members}, tools))
 
 
 def explain(
@@ -220,19 +229,13 @@ def explain(
     >>> why.rank, why.winner.id, [(each.word, each.met) for each in why.winner.words]
     (2, 'create_issue', [('open', 'create'), ('ticket', 'issue')])
     """
-    return explanation_of(decide(parse(Call, {**members, "query": query}), tools), tool_id)
+    return explanation_of(_verdict({**members, "query": query}, tools), tool_id)
 
 
-def decide(call: Call, tools: Catalog | Iterable[Definition], server: str | None = None) -> Verdict:
-    """The typed decision under `select_tools`, for the surfaces that word it their own way."""
-    return Verdict(
-        call, selector_of(tools if isinstance(tools, Catalog) else _indexed(tools)), server
-    )
-
-
-def selector_of(catalog: Catalog) -> Selector:
-    """The catalog's own tools, not copied, for the rest of this package."""
-    return catalog._selector
+def _verdict(members: dict[str, Any], tools: Catalog | Iterable[Definition]) -> Verdict:
+    request = parse(Request, members)
+    catalog = tools if isinstance(tools, Catalog) else _indexed(tools)
+    return select(request, catalog.index)
 
 
 def _indexed(tools: Iterable[Definition]) -> Catalog:

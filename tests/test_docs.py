@@ -16,10 +16,10 @@ from mcp_router import Selection, ToolProfile
 from mcp_router.cell import manifest
 from mcp_router.cli.parser import build_parser
 from mcp_router.common import limits
-from mcp_router.core.call import Call
 from mcp_router.core.history import Exchange
 from mcp_router.core.ranking.features import FEATURES
 from mcp_router.core.ranking.weights import Weights
+from mcp_router.core.request import Request
 from mcp_router.files.reader import parse_json, read_document
 from mcp_router.files.settings import Settings
 from mcp_router.quality.evaluation import Case
@@ -142,7 +142,7 @@ def test_the_routers_example(page, printed):
 @pytest.mark.parametrize(
     ("page", "heading", "model", "not_literal"),
     [
-        (HELP, "The tool", Call, {"tools"}),
+        (HELP, "The tool", Request, {"tools"}),
         (HELP, "A tool's profile", ToolProfile, {"name"}),
         (DOCS / "search.md", "Options", Options, set()),
         (DOCS / "files.md", "Labelled queries", Case, set()),

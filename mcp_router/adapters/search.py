@@ -6,7 +6,7 @@ from typing import Any
 from mcp import types
 
 from mcp_router.common.limits import MAX_QUERY_CHARACTERS
-from mcp_router.core.call import DEFAULT_MAX_TOOLS
+from mcp_router.core.request import DEFAULT_MAX_TOOLS
 from mcp_router.router import ToolRouter
 from mcp_router.schema.arguments import read_arguments
 

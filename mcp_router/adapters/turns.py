@@ -23,10 +23,10 @@ from mcp_router.adapters import search
 from mcp_router.api import Catalog, select_tools
 from mcp_router.common.errors import InputError, did_you_mean, quoted
 from mcp_router.common.validation import Ceiling, Names, Share, Written, parse
-from mcp_router.core.call import DEFAULT_MAX_TOOLS, DEFAULT_MIN_RELEVANCE
 from mcp_router.core.formats import fields_of
 from mcp_router.core.overrides import Overrides, read_overrides
 from mcp_router.core.ranking.embeddings import EmbedFn
+from mcp_router.core.request import DEFAULT_MAX_TOOLS, DEFAULT_MIN_RELEVANCE
 
 _CACHED_INDEXES = 8
 _CACHED_CHOICES = 2048

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from mcp_router.api import Catalog
 from mcp_router.cell.demo import DEMO_TOOLS
-from mcp_router.common.errors import quoted
-from mcp_router.core.overrides import overridden, with_usage
+from mcp_router.common.text import counted
+from mcp_router.core.overrides import overridden, unmatched_warnings, with_usage
 from mcp_router.core.profile import Definition, ToolProfile, profiles
 from mcp_router.files.catalog import read_tools
 from mcp_router.files.settings import Settings
@@ -28,8 +28,8 @@ def configured_catalog(settings: Settings, *, learn: bool = True) -> Catalog:
     if not settings.catalog:
         return catalog_of(DEMO_TOOLS, settings)
     tools, unmatched = overridden(read_tools(settings.catalog), settings.overrides)
-    for pattern in unmatched:
-        warnings.warn(f"overrides: {quoted(pattern)} matches no tool", stacklevel=2)
+    for warning in unmatched_warnings(unmatched, settings.overrides):
+        warnings.warn(warning, stacklevel=2)
     return _indexed(tools, settings, learn=learn)
 
 
@@ -41,7 +41,7 @@ def _indexed(tools: list[ToolProfile], settings: Settings, *, learn: bool) -> Ca
 
 def described(settings: Settings, catalog: Catalog) -> str:
     """Where the configured catalog is from, and its size."""
-    size = f"({len(catalog)} tool{'s' * (len(catalog) != 1)})"
+    size = f"({counted(len(catalog), 'tool')})"
     if not settings.catalog:
         return f"the demo catalog {size}; run `mcp-router setup` to use your own tools"
     sources = ["standard input" if path == "-" else path for path in settings.catalog]

@@ -1,12 +1,13 @@
 """The `/mcp-router` command."""
 
-from mcp_router.api import Catalog, decide
+from mcp_router.api import Catalog
 from mcp_router.cell import manifest
 from mcp_router.cell.catalogs import configured_catalog, described
 from mcp_router.cell.report import report
 from mcp_router.common.text import inert, to_json
 from mcp_router.common.validation import parse
-from mcp_router.core.call import Call
+from mcp_router.core.request import Request
+from mcp_router.core.select import select
 from mcp_router.files.settings import Settings
 
 
@@ -19,7 +20,8 @@ def run_command(settings: Settings, catalog: Catalog | None, query: str) -> str:
     source = described(settings, catalog)
     if not query.strip():
         return _overview(settings, source)
-    return report(decide(parse(Call, settings.preferences() | {"query": query}), catalog), source)
+    request = parse(Request, settings.preferences() | {"query": query})
+    return report(select(request, catalog.index), source)
 
 
 def _overview(settings: Settings, source: str) -> str:

@@ -32,10 +32,10 @@ Line = tuple[str, str]
 
 
 def report(verdict: Verdict, source: str, colour: bool = False) -> str:
-    used, budget = sum(kept.tokens for kept in verdict.kept), verdict.call.budget_tokens
+    used, budget = sum(kept.tokens for kept in verdict.kept), verdict.request.budget_tokens
     filled = -(-used * _BAR_WIDTH // budget)
     lines = [
-        *_heading(verdict.call.query, source),
+        *_heading(verdict.request.query, source),
         *_choices(verdict),
         *_remarks(verdict),
         ("", ""),
@@ -43,7 +43,7 @@ def report(verdict: Verdict, source: str, colour: bool = False) -> str:
     ]
     if fallback := verdict.fallback():
         lines.append(("", f"Fallback  {_id(fallback.id)} ({fallback.reasons[0]})"))
-    if not verdict.call.omit_rejected:
+    if not verdict.request.omit_rejected:
         lines += [(_DIM, line) for line in _rejections(verdict)]
     return _text(lines, colour)
 
@@ -63,6 +63,9 @@ def why_report(query: str, source: str, why: Explanation, colour: bool = False) 
         for row in rows:
             cells = [inert(cell).ljust(width) for cell, width in zip(row, widths, strict=True)]
             lines.append(("", "  ".join(cells).rstrip()))
+    if why.need is not None:
+        weighed = ", ".join(f"{word} {weight:+.2f}" for word, weight in why.need_words.items())
+        lines += [("", ""), ("", f"It wants a tool with likelihood {why.need:.2f}: {weighed}")]
     return _text(lines, colour)
 
 
@@ -86,8 +89,12 @@ def _choices(verdict: Verdict) -> list[Line]:
     lines = []
     width = max((len(_id(kept.tool.id)) for kept in verdict.kept), default=0)
     for rank, kept in enumerate(verdict.kept, 1):
-        figures = f"score {kept.score:.2f}  {kept.tokens:4} tokens" + "  pinned" * kept.is_pinned
-        matched = verdict.matched(kept.position).items()
+        figures = f"score {kept.ranked.score:.2f}  {kept.tokens:4} tokens"
+        if verdict.is_pinned(kept):
+            figures += "  pinned"
+        if kept.ranked.look_up_for is not None:
+            figures += f"  finds an id for {_id(verdict.index.tools[kept.ranked.look_up_for].name)}"
+        matched = verdict.matched(kept.ranked.position).items()
         words = ", ".join(word if word == met else f"{word} ~ {met}" for word, met in matched)
         lines.append((_GREEN, f"{rank:2}. {_id(kept.tool.id):{width}}  {figures}"))
         lines.append((_DIM, "    " + shortened(f"matched {words or 'no word'}", _LINE_WIDTH)))
@@ -96,11 +103,19 @@ def _choices(verdict: Verdict) -> list[Line]:
 
 def _remarks(verdict: Verdict) -> list[Line]:
     lines = [(_YELLOW, _ABSTENTIONS[verdict.abstain_reason])] if verdict.abstain_reason else []
-    if failed := verdict.call.failed_tool_id:
+    if (
+        verdict.abstain_reason == "no_candidate"
+        and not verdict.over_budget
+        and (tool := verdict.nearest())
+    ):
+        lines = [(_YELLOW, f"No tool fits. The nearest is {_id(tool.id)}.")]
+    if failed := verdict.request.failed_tool_id:
         lines.append(("", f"The tool that failed: {_id(failed)}"))
     if large := verdict.over_budget:
         cost = f"{_id(large.tool.id)}, {large.tokens} tokens"
         lines.append((_YELLOW, f"The best match is over the budget: {cost}"))
+    elif not verdict.best and (words := verdict.words_against()):
+        lines.append(("", f"It seems to need no tool, going by: {', '.join(words)}"))
     elif not failed and not verdict.best and (words := verdict.unmatched()):
         lines.append(("", f"Nothing matched: {', '.join(words)}"))
     return lines + [
@@ -117,9 +132,10 @@ def _rejections(verdict: Verdict) -> list[str]:
         named = [_id(tool) for tool in ids[:_NAMED_PER_CAUSE]]
         while len(named) > 1 and len(", ".join(named)) > _LINE_WIDTH - 18:
             named.pop()
-        rest = ", ..." * (len(named) < len(ids))
+        if len(named) < len(ids):
+            named.append("...")
         heading = "" if lines else "Rejected"
-        lines.append(f"{heading:10}{cause} ({len(ids)}): {', '.join(named)}{rest}")
+        lines.append(f"{heading:10}{cause} ({len(ids)}): {', '.join(named)}")
     return lines
 
 
@@ -134,14 +150,20 @@ def _rows(tools: list[Explanation]) -> list[list[str]]:
     for name in dict.fromkeys(name for tool in reversed(tools) for name in tool.factors):
         rows.append([f"x {name}", *(f"{tool.factors.get(name, 1):.3f}" for tool in tools)])
     if any(tool.bonus for tool in tools):
-        rows.append(["+ called by name", *(f"{tool.bonus:.3f}" for tool in tools)])
+        label = "+ as a look-up" if any(tool.look_up_for for tool in tools) else "+ called by name"
+        rows.append([label, *(f"{tool.bonus:.3f}" for tool in tools)])
     rows.append(["= score", *(f"{tool.score:.3f}" for tool in tools)])
     return [*rows, ["  relevance", *(f"{tool.relevance:.3f}" for tool in tools)]]
 
 
 def _points(each: Contribution) -> str:
-    notes = [each.relation] * (each.relation != "same") + ["in an example"] * each.in_example
-    return f"{each.points:.3f} {shortened(each.met, 30)}" + f" ({', '.join(notes)})" * bool(notes)
+    points = f"{each.points:.3f} {shortened(each.met, 30)}"
+    notes: list[str] = []
+    if each.relation != "same":
+        notes.append(each.relation)
+    if each.in_example:
+        notes.append("in an example")
+    return f"{points} ({', '.join(notes)})" if notes else points
 
 
 def _id(tool_id: str) -> str:

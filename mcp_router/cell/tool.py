@@ -13,7 +13,7 @@ from mcp_router.cell.handover import handed_over
 from mcp_router.common.errors import InputError
 from mcp_router.common.limits import MAX_TOOLS
 from mcp_router.core.answer import Selection
-from mcp_router.core.call import Call
+from mcp_router.core.request import Request
 from mcp_router.files.settings import Settings
 from mcp_router.schema.arguments import read_arguments
 
@@ -42,8 +42,9 @@ class _Untitled(GenerateJsonSchema):
 
 
 def input_schema(settings: Settings) -> dict[str, Any]:
-    schema = Call.model_json_schema(schema_generator=_Untitled)
+    schema = Request.model_json_schema(schema_generator=_Untitled)
     members = schema["properties"]
+    del members["chat"]  # a model that calls the tool wants one
     for name, member in members.items():
         default = getattr(settings, name, member.get("default"))
         member.pop("default", None)

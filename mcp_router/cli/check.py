@@ -4,7 +4,6 @@ from argparse import Namespace
 
 from tqdm import tqdm
 
-from mcp_router.api import selector_of
 from mcp_router.cell.catalogs import configured_catalog
 from mcp_router.cli.settings import settings_from
 from mcp_router.common.errors import InputError
@@ -29,8 +28,8 @@ def run(args: Namespace) -> int:
         raise InputError(
             f"{args.template}: exists already, and may hold your work. Name a new file"
         )
-    selector = selector_of(configured_catalog(settings, learn=False))
-    checker = Checker(selector, settings, settings.phrasebook)
+    index = configured_catalog(settings, learn=False).index
+    checker = Checker(index, settings, settings.phrasebook)
     tools = tqdm(checker.tools, unit=" tools", delay=2, leave=False, disable=None)
     findings = [finding for tool in tools for finding in checker.findings(tool)]
     lacking = [tool for tool in checker.tools if not tool.examples]

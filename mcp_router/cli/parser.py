@@ -81,6 +81,12 @@ def _select(command: ArgumentParser) -> None:
     add("--aliases", action="append", metavar="WORD=A,B", help="like words; can be repeated")
     add("--pinned", action="append", metavar="A,B", help="tools to keep whatever the query")
     add("--detail", metavar="NAME", help="how much of each kept tool to hand over")
+    add(
+        "--chat",
+        action="store_true",
+        default=None,
+        help="a person's message, which may need no tool",
+    )
     add("--why", metavar="ID", help="explain how this tool was ranked")
     add("--menu", action="store_true", help="print what the gateway's search would show a model")
 

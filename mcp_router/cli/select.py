@@ -6,7 +6,7 @@ from argparse import Namespace
 from collections import defaultdict
 from typing import Any
 
-from mcp_router.api import Catalog, decide
+from mcp_router.api import Catalog
 from mcp_router.cell.catalogs import configured_catalog, described
 from mcp_router.cell.handover import handed_over
 from mcp_router.cell.report import report, why_report
@@ -15,30 +15,33 @@ from mcp_router.cli.settings import settings_from
 from mcp_router.common.errors import InputError, located, quoted
 from mcp_router.common.text import to_json
 from mcp_router.common.validation import parse
-from mcp_router.core.call import Call
 from mcp_router.core.explanation import explanation_of
+from mcp_router.core.request import Request
+from mcp_router.core.select import select
 from mcp_router.core.wording import selection_of
 
 
 def run(args: Namespace) -> int:
     settings = settings_from(args)
-    members = settings.preferences() | given(args, Call.model_fields)
+    members = settings.preferences() | given(args, Request.model_fields)
     # In an ASCII locale Python hands over other bytes undecoded.
     typed = " ".join(args.query).encode(errors="surrogateescape")
     members["query"] = typed.decode(errors="replace")
     if args.aliases:
         members["aliases"] = _aliases(args.aliases)
-    call, catalog = parse(Call, members), configured_catalog(settings)
+    request, catalog = parse(Request, members), configured_catalog(settings)
     if args.menu:
-        print(to_json(_menu(args, call, catalog), indent=2))
+        print(to_json(_menu(args, request, catalog), indent=2))
         return 0
-    verdict, source = decide(call, catalog), described(settings, catalog)
+    verdict, source = select(request, catalog.index), described(settings, catalog)
     colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
     if args.why is not None:
         with located("--why"):
             why = explanation_of(verdict, args.why)
         print(
-            to_json(why.to_dict(), 2) if args.json else why_report(call.query, source, why, colour)
+            to_json(why.to_dict(), 2)
+            if args.json
+            else why_report(request.query, source, why, colour)
         )
     elif args.json:
         print(to_json(handed_over(selection_of(verdict), catalog).to_dict(), indent=2))
@@ -47,17 +50,17 @@ def run(args: Namespace) -> int:
     return 0
 
 
-def _menu(args: Namespace, call: Call, catalog: Catalog) -> dict[str, Any]:
+def _menu(args: Namespace, request: Request, catalog: Catalog) -> dict[str, Any]:
     from mcp_router.router.menu import saved_menu  # it needs the [mcp] extra
 
     governing, ceilings = (
         ("aliases", "extra_stopwords", "min_relevance"),
         ("budget_tokens", "max_tools"),
     )
-    if others := given(args, {*Call.model_fields, "why"} - {"query", *governing, *ceilings}):
+    if others := given(args, {*Request.model_fields, "why"} - {"query", *governing, *ceilings}):
         raise InputError(f"--menu: the gateway's search has no --{min(others).replace('_', '-')}")
-    members = {name: getattr(call, name) for name in (*governing, *given(args, ceilings))}
-    return saved_menu(catalog, call.query, **members)
+    members = {name: getattr(request, name) for name in (*governing, *given(args, ceilings))}
+    return saved_menu(catalog, request.query, **members)
 
 
 def _aliases(flags: list[str]) -> dict[str, list[str]]:

@@ -20,6 +20,11 @@ def shortened(text: str, width: int) -> str:
     return line if len(line) <= width else line[: width - 3] + "..."
 
 
+def counted(count: int, noun: str) -> str:
+    """A number and its noun, such as "1 tool" or "2 tools"."""
+    return f"1 {noun}" if count == 1 else f"{count} {noun}s"
+
+
 def fenced(text: str) -> str:
     """The text as a Markdown code block that nothing in it can close."""
     fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))

@@ -35,7 +35,8 @@ class Choice(Value):
         score: From 0 to 1. It orders the tools, and `explain` shows its parts.
         relevance: From 0 to 1. `min_relevance` is held against it.
         tokens: What it costs, of `budget_tokens`.
-        reasons: Its figures as text, such as `relevance=0.87`, and `pinned` if it is.
+        reasons: Its figures as text, such as `relevance=0.87`; `pinned` if it is; and
+            `look_up_for:ID` if it is there to find an id that another tool requires.
         matched: The query's words, each with the tool's word that it met. A word that the tool has
             only in an example ends in " (example)".
         permissions: What the tool declares.

@@ -1,14 +1,14 @@
 """The user's own word on a tool, kept apart from the tool's definition."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from fnmatch import fnmatchcase
 from typing import Any
 
 from pydantic import model_validator
 
 from mcp_router.common.errors import InputError, located, quoted
+from mcp_router.common.names import is_glob, matches, spellings
 from mcp_router.common.validation import Count, Names, Texts, Written, parse
-from mcp_router.core.profile import ToolProfile, UsedProfile
+from mcp_router.core.profile import ToolProfile, UsedProfile, estimate_tokens
 from mcp_router.core.restrictions import with_restrictions
 
 _ADDED = ("examples", "tags", "permissions")
@@ -21,6 +21,7 @@ class Override(Written):
     examples: Texts = ()
     tags: Names = ()
     permissions: Names = ()
+    description: str | None = None
     enabled: bool | None = None
     fallback_id: str | None = None
     tokens: Count | None = None
@@ -32,7 +33,7 @@ class Override(Written):
 
 
 Overrides = Mapping[str, Override]
-"""By a tool's id or name, or by a glob pattern over them."""
+"""By a tool's id or its name in any spelling, or by a glob pattern over them."""
 
 
 def read_overrides(written: object) -> dict[str, Override]:
@@ -53,21 +54,31 @@ def overridden(
     Patterns apply in the order written, then names, then ids. Only a tool's own name or id can
     turn on a tool that a pattern turned off.
     """
-    globs = [pattern for pattern in overrides if set(pattern) & set("*?[")]
+    globs = list(filter(is_glob, overrides))
     exact: dict[str, list[str]] = {}
     for pattern in overrides:
         exact.setdefault(pattern.lower(), []).append(pattern)
     unmatched = dict.fromkeys(overrides)
     changed = []
     for tool in tools:
-        spellings = dict.fromkeys([tool.name.lower(), tool.id.lower()])
-        broad = [glob for glob in globs if any(fnmatchcase(s, glob.lower()) for s in spellings)]
-        broad.sort(key=lambda glob: overrides[glob].enabled is False)
-        for pattern in broad + [key for each in spellings for key in exact.get(each, ())]:
+        names = [*reversed(spellings(tool.server, tool.name)), tool.id] if overrides else []
+        patterns = [glob for glob in globs if matches(names, [glob])]
+        patterns.sort(key=lambda glob: overrides[glob].enabled is False)
+        for name in dict.fromkeys(map(str.lower, names)):
+            patterns += exact.get(name, ())
+        for pattern in patterns:
             tool = _changed(tool, overrides[pattern].model_dump(exclude_defaults=True))
             unmatched.pop(pattern, None)
         changed.append(tool)
     return changed, list(unmatched)
+
+
+def unmatched_warnings(unmatched: Sequence[str], overrides: Overrides) -> list[str]:
+    """A warning for each key that matched no tool, or just one if the whole file is another's."""
+    if len(unmatched) == len(overrides) > 1:
+        example = quoted(unmatched[0])
+        return [f"overrides: none of the {len(unmatched)} keys, such as {example}, matches a tool"]
+    return [f"overrides: {quoted(pattern)} matches no tool" for pattern in unmatched]
 
 
 def with_examples(
@@ -97,4 +108,7 @@ def with_usage(
 def _changed(tool: ToolProfile, changes: dict[str, Any]) -> ToolProfile:
     for name in changes.keys() & _ADDED:
         changes[name] = tuple(dict.fromkeys([*getattr(tool, name), *changes[name]]))
+    if "description" in changes and "tokens" not in tool.model_fields_set and tool.input_schema:
+        tokens = estimate_tokens(tool.name, changes["description"], tool.input_schema)
+        changes.setdefault("tokens", tokens)
     return tool.model_copy(update=changes)

@@ -5,27 +5,26 @@ from functools import lru_cache
 from typing import NamedTuple, Self
 
 from mcp_router.core.answer import Cause
-from mcp_router.core.call import Call
 from mcp_router.core.profile import ToolProfile
+from mcp_router.core.request import Request
 from mcp_router.core.restrictions import PERMISSION_SEPARATOR
 
 _BETWEEN_WORDS = re.compile(r"[\s/+&'\"()]+")
 
 
 class Policy(NamedTuple):
-    """The part of a call that rules tools out."""
+    """The part of a request that rules tools out."""
 
     scope: str
     required: frozenset[str]
     forbidden: frozenset[str]
-    failed_tool_id: str
     server: str | None
 
     @classmethod
-    def of(cls, call: Call, server: str | None) -> Self:
-        required = _folded(call.required_permissions)
-        forbidden = _folded(call.forbidden_permissions)
-        return cls(call.scope, required, forbidden, call.failed_tool_id, server)
+    def of(cls, request: Request, server: str | None) -> Self:
+        required = _folded(request.required_permissions)
+        forbidden = _folded(request.forbidden_permissions)
+        return cls(request.scope, required, forbidden, server)
 
     def cause_against(self, tool: ToolProfile) -> Cause | None:
         """The first cause that rules the tool out, if any does."""
@@ -33,8 +32,6 @@ class Policy(NamedTuple):
             return "out_of_scope"
         if not tool.enabled:
             return "disabled"
-        if tool.id == self.failed_tool_id:
-            return "already_failed"
         if not self.required and not self.forbidden:
             return None
         declared = _folded(tool.permissions)

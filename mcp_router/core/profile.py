@@ -13,6 +13,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 from mcp_router.common.errors import InputError, quoted
 from mcp_router.common.json_values import copied
 from mcp_router.common.limits import MAX_TOOLS, TOO_MANY_TOOLS
+from mcp_router.common.names import spellings
 from mcp_router.common.validation import Count, Names, described
 from mcp_router.core.formats import definitions_in, fields_of
 
@@ -137,6 +138,11 @@ def _examples_in(fields: Mapping[str, Any]) -> list[str]:
         if isinstance(texts, list | tuple) and all(isinstance(text, str) for text in texts):
             found += texts
     return list(dict.fromkeys(found))
+
+
+def names_of(tool: ToolProfile) -> set[str]:
+    """The tool's id, and its name in every spelling."""
+    return {tool.id, *spellings(tool.server, tool.name)}
 
 
 def detached(tool: ToolProfile) -> ToolProfile:

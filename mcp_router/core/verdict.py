@@ -1,168 +1,180 @@
-"""One call: policy, then the ranking, then the budget. Its reasons are still values, not text."""
+"""What a request was answered, and why. Its reasons are still values, not text."""
 
-from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cached_property
-from itertools import tee
-from operator import attrgetter
-from typing import NamedTuple
 
 from mcp_router.core.answer import AbstainReason, Cause, Decision, Fallback, Rejection
-from mcp_router.core.call import Call
+from mcp_router.core.budget import Kept, declared_fallback, line_up, pinned, replacements
+from mcp_router.core.index import CatalogIndex
+from mcp_router.core.language.chat import Wording
 from mcp_router.core.profile import ToolProfile
-from mcp_router.core.ranking.decision import Ranked
-from mcp_router.core.selector import Selector
+from mcp_router.core.ranking.decision import Ranking
+from mcp_router.core.ranking.evidence import evidence_for, unmatched_words
+from mcp_router.core.ranking.query import Step
+from mcp_router.core.ranking.retrieval import Retriever
+from mcp_router.core.request import Request
 
 _LONGEST_WORD = 60
-_MOST_MATCHED, _MOST_UNMATCHED = 24, 12
+_MOST_MATCHED, _MOST_UNMATCHED, _MOST_WEIGHED = 24, 12, 4
 _CLOSE_ENOUGH_TO_SHOW = 0.15  # fainter likenesses would bury the evidence that counts
 
 
-class Kept(NamedTuple):
-    tool: ToolProfile
-    position: int
-    score: float
-    relevance: float
-    tokens: int
-    leads: bool
-    """Whether it is the best tool for a step of the query."""
-    is_pinned: bool
-
-
+@dataclass
 class Verdict:
-    """What a call decided, and why. With `server`, only that server's tools compete."""
+    """The outcome of each stage of `select`, and the questions that an answer asks of them."""
 
-    def __init__(self, call: Call, selector: Selector, server: str | None = None) -> None:
-        self.call = call
-        self.selector = selector
-        self.excluded, self.ranking = selector.rank(call, server)
-        self.embedding_fault = self.ranking.embedding_fault
-        self.unknown_pins = [pin for pin in call.pinned if pin not in selector.positions]
-        self._too_large: set[int] = set()
-
-        # A pin, or the failed tool's own fallback, comes first whatever its relevance.
-        if call.failed_tool_id:
-            first = [self._declared_fallback(selector.positions.get(call.failed_tool_id))]
-        else:
-            first = [selector.positions.get(pin) for pin in dict.fromkeys(call.pinned)]
-        self._first = [at for at in first if at is not None and at not in self.excluded]
-        self._order = self.ranking.above(call.min_relevance)
-        most = int(not call.no_fallback) if call.failed_tool_id else call.max_tools
-        self.kept = self._fill(most)
-
-        best = next(map(self._kept, self._relevant()), None) if most else None
-        self.over_budget = best if best and best.tokens > call.budget_tokens else None
-        """The best tool, if it alone costs more than the budget."""
-        self.is_best_kept = best in self.kept
-        relevant = [kept for kept in self.kept if kept.relevance >= call.min_relevance]
-        self.best = max(relevant, key=attrgetter("score"), default=None)
-        """The best of the tools that were kept for their relevance."""
+    request: Request
+    index: CatalogIndex
+    retriever: Retriever
+    excluded: dict[int, Cause]
+    """By policy."""
+    steps: list[Step]
+    ruled_out: list[str]
+    wording: Wording | None
+    is_blended: bool
+    embedding_fault: str
+    """The type of the error that the `embed_fn` raised, if it did."""
+    ranking: Ranking
+    kept: list[Kept]
+    too_large: list[Kept]
 
     @property
     def decision(self) -> Decision:
         if not self.kept:
             return "abstain"
-        return "fallback" if self.call.failed_tool_id else "select"
+        return "fallback" if self.request.failed_tool_id else "select"
 
     @property
     def abstain_reason(self) -> AbstainReason | None:
         if self.kept:
             return None
-        if not self.call.failed_tool_id:
+        if not self.request.failed_tool_id:
             return "no_candidate"
-        return "fallback_disabled" if self.call.no_fallback else "no_fallback"
+        return "fallback_disabled" if self.request.no_fallback else "no_fallback"
+
+    @cached_property
+    def best(self) -> Kept | None:
+        """The best of the tools that were kept for their relevance."""
+        return self._best_of(self.kept)
+
+    @property
+    def best_skipped(self) -> Kept | None:
+        """The best tool of all, if it was too large for what was left of the budget."""
+        skipped = self._best_of(self.too_large)
+        if skipped and self.best and _place_of(self.best) > _place_of(skipped):
+            return None
+        return skipped
+
+    @property
+    def over_budget(self) -> Kept | None:
+        """The best tool of all, if it alone costs more than the budget."""
+        skipped = self.best_skipped
+        return skipped if skipped and skipped.tokens > self.request.budget_tokens else None
+
+    @property
+    def unknown_pins(self) -> list[str]:
+        return [pin for pin in self.request.pinned if not self.index.named(pin)]
+
+    @cached_property
+    def barred(self) -> dict[int, Cause]:
+        """The tools that could not be chosen whatever their match."""
+        barred = dict(self.excluded)
+        if self.request.failed_tool_id:
+            for position in self.index.named(self.request.failed_tool_id):
+                if barred.get(position) not in ("out_of_scope", "disabled"):
+                    barred[position] = "already_failed"
+        return dict(sorted(barred.items()))
 
     @cached_property
     def dropped(self) -> dict[int, Cause]:
         """The tools that a ceiling kept out, best first."""
-        kept = {each.position for each in self.kept}
-        waiting = [each.position for each in self._in_line() if each.position not in kept]
-        return {at: "budget" if at in self._too_large else "max_tools" for at in waiting}
+        kept = {each.ranked.position for each in self.kept}
+        too_large = {each.ranked.position for each in self.too_large}
+        dropped: dict[int, Cause] = {}
+        for ranked in line_up(self.request, self.index, self.ranking, self.excluded):
+            if ranked.position in too_large:
+                dropped[ranked.position] = "budget"
+            elif ranked.position not in kept:
+                dropped[ranked.position] = "max_tools"
+        return dropped
+
+    def is_pinned(self, kept: Kept) -> bool:
+        if not self.request.pinned or self.request.failed_tool_id:
+            return False
+        return kept.ranked.position in pinned(self.request, self.index)
 
     def fallback(self) -> Fallback | None:
-        """What a call with the best tool as its `failed_tool_id` would turn to."""
-        call, tools, best = self.call, self.selector.tools, self.best
-        if best is None or call.no_fallback or call.failed_tool_id:
+        """What a request with the best tool as its `failed_tool_id` would turn to."""
+        request, index, best = self.request, self.index, self.best
+        if best is None or request.no_fallback or request.failed_tool_id:
             return None
-        if (declared := self._declared_fallback(best.position)) is not None:
-            return Fallback(id=tools[declared].id, reasons=("declared_fallback",))
+        declared = declared_fallback(best.tool, index)
         # Nothing says what an absent tool may do, so it is shown only when nothing is ruled out.
-        is_constrained = call.required_permissions or call.forbidden_permissions
-        wanted = best.tool.fallback_id
-        if wanted and self._fallback_position(best.tool) is None and not is_constrained:
-            return Fallback(id=wanted, reasons=("not_in_catalog",))
-        for other in self._relevant():
-            if other.position != best.position and self._is_affordable(other.position):
-                return Fallback(id=tools[other.position].id, reasons=("next_best",))
+        is_constrained = request.required_permissions or request.forbidden_permissions
+        if best.tool.fallback_id and declared is None and not is_constrained:
+            return Fallback(id=best.tool.fallback_id, reasons=("not_in_catalog",))
+        failed = [best.ranked.position]
+        for other, _ in replacements(failed, request, index, self.ranking, self.excluded):
+            if index.cost(other, request.detail) <= request.budget_tokens:
+                reason = "declared_fallback" if other == declared else "next_best"
+                return Fallback(id=index.tools[other].id, reasons=(reason,))
         return None
 
     def matched(self, position: int) -> dict[str, str]:
         """The query's words, each with the word of this tool that gave it most."""
         pairs: dict[str, str] = {}
-        for each in self.ranking.evidence(position):
+        for each in evidence_for(position, self.steps, self.retriever):
             if each.closeness >= _CLOSE_ENOUGH_TO_SHOW and len(pairs) < _MOST_MATCHED:
-                met = each.met[:_LONGEST_WORD] + " (example)" * each.in_example
+                met = each.met[:_LONGEST_WORD]
+                if each.in_example:
+                    met += " (example)"
                 pairs.setdefault(each.word[:_LONGEST_WORD], met)
         if not pairs and position in self.ranking.named:  # a name made of stopwords
-            return {self.ranking.named[position]: self.selector.tools[position].name}
+            return {self.ranking.named[position]: self.index.tools[position].name}
         return pairs
 
     def unmatched(self) -> list[str]:
         """The query's words that no competing tool has."""
-        return [word[:_LONGEST_WORD] for word in self.ranking.unmatched()[:_MOST_UNMATCHED]]
+        words = unmatched_words(self.steps, self.retriever)
+        return [word[:_LONGEST_WORD] for word in words[:_MOST_UNMATCHED]]
+
+    def weightiest_words(self) -> dict[str, float]:
+        """The words of a person's message that did most to say whether it wants a tool."""
+        words = self.wording.words if self.wording else {}
+        weightiest = sorted(words, key=lambda word: abs(words[word]), reverse=True)
+        return {word[:_LONGEST_WORD]: round(words[word], 2) for word in weightiest[:_MOST_WEIGHED]}
+
+    def words_against(self) -> list[str]:
+        """If a person's message seems to want no tool, the words that say so most."""
+        if not self.wording or self.ranking.need >= 0.5:
+            return []
+        words = self.wording.words
+        against = sorted((word for word in words if words[word] < 0), key=words.__getitem__)
+        return [word[:_LONGEST_WORD] for word in against[:_MOST_WEIGHED]]
+
+    def nearest(self) -> ToolProfile | None:
+        """The tool that came nearest, if the query met any."""
+        for ranked in self.ranking.above(0.0):
+            if ranked.position not in self.barred:
+                return self.index.tools[ranked.position] if ranked.score else None
+        return None
 
     def rejections(self) -> list[Rejection]:
         """Nearest miss first, then what policy excluded."""
-        tools, irrelevant = self.selector.tools, self.selector.irrelevant
-        placed = {*self.dropped, *(kept.position for kept in self.kept)}
-        return [
-            *(Rejection(id=tools[at].id, reason=cause) for at, cause in self.dropped.items()),
-            *[irrelevant[at] for at in self.ranking.nearest_first() if at not in placed],
-            *(Rejection(id=tools[at].id, reason=cause) for at, cause in self.excluded.items()),
-            *(Rejection(id=tool.id, reason="duplicate_input") for tool in self.selector.duplicates),
-        ]
+        tools, irrelevant = self.index.tools, self.index.irrelevant
+        placed = {*self.dropped, *self.barred, *(kept.ranked.position for kept in self.kept)}
+        rejections = [Rejection(id=tools[at].id, reason=why) for at, why in self.dropped.items()]
+        rejections += [irrelevant[at] for at in self.ranking.nearest_first() if at not in placed]
+        for position, cause in self.barred.items():
+            rejections.append(Rejection(id=tools[position].id, reason=cause))
+        for tool in self.index.duplicates:
+            rejections.append(Rejection(id=tool.id, reason="duplicate_input"))
+        return rejections
 
-    def _relevant(self) -> Iterator[Ranked]:
-        """The tools over the floor, from the best. They are ranked only as far as they are read."""
-        self._order, fresh = tee(self._order)
-        return fresh
+    def _best_of(self, tools: list[Kept]) -> Kept | None:
+        relevant = [kept for kept in tools if kept.ranked.relevance >= self.request.min_relevance]
+        return max(relevant, key=_place_of, default=None)
 
-    def _in_line(self) -> Iterator[Ranked]:
-        yield from self.ranking.places(self._first)
-        yield from (each for each in self._relevant() if each.position not in self._first)
 
-    def _fill(self, most: int) -> list[Kept]:
-        """Fit tools under the two ceilings. One too large is skipped for the next."""
-        kept: list[Kept] = []
-        room = self.call.budget_tokens
-        for each in self._in_line():
-            if len(kept) == most:
-                break
-            if (cost := self.selector.cost(each.position, self.call.detail)) > room:
-                self._too_large.add(each.position)
-            else:
-                kept.append(self._kept(each))
-                room -= cost
-        return kept
-
-    def _kept(self, ranked: Ranked) -> Kept:
-        at = ranked.position
-        tool, tokens = self.selector.tools[at], self.selector.cost(at, self.call.detail)
-        is_pinned = at in self._first and not self.call.failed_tool_id
-        return Kept(tool, at, ranked.score, ranked.relevance, tokens, ranked.leads, is_pinned)
-
-    def _is_affordable(self, position: int) -> bool:
-        return self.selector.cost(position, self.call.detail) <= self.call.budget_tokens
-
-    def _declared_fallback(self, position: int | None) -> int | None:
-        """The tool's own fallback, if it passes policy and budget."""
-        other = None if position is None else self._fallback_position(self.selector.tools[position])
-        if other is None or other == position or other in self.excluded:
-            return None
-        return other if self._is_affordable(other) else None
-
-    def _fallback_position(self, tool: ToolProfile) -> int | None:
-        if not tool.fallback_id:
-            return None
-        # In a catalog file, tools know each other by name: the server is added on loading.
-        positions = self.selector.positions
-        return positions.get(tool.fallback_id, positions.get(f"{tool.server}/{tool.fallback_id}"))
+def _place_of(kept: Kept) -> tuple[float, bool, int]:
+    return kept.ranked.score, kept.ranked.look_up_for is None, -kept.ranked.position

@@ -9,8 +9,8 @@ from pydantic import BeforeValidator, Field, StringConstraints
 
 from mcp_router.common.errors import located
 from mcp_router.common.validation import parse, text_as_list
-from mcp_router.core.call import Preferences
 from mcp_router.core.overrides import Override, read_overrides
+from mcp_router.core.request import Preferences
 from mcp_router.files.config import Section
 from mcp_router.files.reader import read_document
 

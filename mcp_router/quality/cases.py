@@ -1,11 +1,11 @@
 """Labelled queries from a JSON Lines file."""
 
 import warnings
-from itertools import chain
+from collections.abc import Iterable
 from pathlib import Path
 
-from mcp_router.api import Catalog, selector_of
-from mcp_router.common.errors import InputError, did_you_mean, located, quoted
+from mcp_router.api import Catalog
+from mcp_router.common.errors import InputError, located
 from mcp_router.common.validation import parse
 from mcp_router.files.reader import label, read_lines
 from mcp_router.quality.evaluation import Case
@@ -16,16 +16,12 @@ def read_cases(path: Path, catalog: Catalog, *, is_log: bool = False) -> list[Ca
 
     A usage log outlives its tools, so there such a case is left out, with a warning.
     """
-    ids = selector_of(catalog).positions
+    ids = catalog.index.positions
     cases = []
     for place, value in read_lines(path):
         with located(place):
             case = parse(Case, value)
-            for tool_id in chain(case.relevant, case.candidates or (), *case.also.values()):
-                if tool_id not in ids and not is_log:
-                    guess = did_you_mean(tool_id, ids)
-                    raise InputError(f"the catalog has no tool {quoted(tool_id)}.{guess}")
-        cases.append(case)
+            cases.append(case if is_log else _with_ids(case, catalog))
     kept = [case for case in cases if all(tool_id in ids for tool_id in case.relevant)]
     if gone := len(cases) - len(kept):
         message = f"left out {gone} of its {len(cases)} queries, whose tools the catalog lacks"
@@ -33,3 +29,16 @@ def read_cases(path: Path, catalog: Catalog, *, is_log: bool = False) -> list[Ca
     if not kept:
         raise InputError(f"{label(path)}: has no queries")
     return kept
+
+
+def _with_ids(case: Case, catalog: Catalog) -> Case:
+    """The case with an id for each tool, in whichever spelling it was named."""
+
+    def ids(names: Iterable[str]) -> tuple[str, ...]:
+        return tuple(catalog.index.tools[catalog.index.find(name)].id for name in names)
+
+    relevant = ids(case.relevant)
+    by_name = dict(zip(case.relevant, relevant, strict=True))
+    also = {by_name.get(name, name): ids(others) for name, others in case.also.items()}
+    candidates = None if case.candidates is None else ids(case.candidates)
+    return case.model_copy(update={"relevant": relevant, "also": also, "candidates": candidates})

@@ -6,12 +6,12 @@ from typing import Literal, NamedTuple
 
 from mcp_router.common.text import inert, shortened, to_json
 from mcp_router.common.validation import parse
-from mcp_router.core.call import Call, Preferences
+from mcp_router.core.index import CatalogIndex
 from mcp_router.core.language.vocabulary import vocabulary
 from mcp_router.core.profile import ToolProfile
 from mcp_router.core.ranking.weights import Weights
-from mcp_router.core.selector import Selector
-from mcp_router.core.verdict import Verdict
+from mcp_router.core.request import Preferences, Request
+from mcp_router.core.select import select
 
 Problem = Literal["no_description", "no_examples", "look_alike", "over_budget", "not_found"]
 
@@ -32,11 +32,11 @@ class Finding(NamedTuple):
 class Checker:
     """Asks for each tool as a user with these preferences would."""
 
-    def __init__(self, selector: Selector, preferences: Preferences, phrasebook: bool) -> None:
+    def __init__(self, index: CatalogIndex, preferences: Preferences, phrasebook: bool) -> None:
         # To repeat an example is to name its tool, so without this every example would pass.
-        self._selector = Selector(selector.given, phrasebook=phrasebook, weights=Weights(named=0))
+        self._index = CatalogIndex(index.given, phrasebook=phrasebook, weights=Weights(named=0))
         self._preferences = preferences
-        self.tools = [tool for tool in self._selector.tools if tool.enabled]
+        self.tools = [tool for tool in self._index.tools if tool.enabled]
 
     def findings(self, tool: ToolProfile) -> Iterator[Finding]:
         if not tool.description.strip():
@@ -48,18 +48,18 @@ class Checker:
             if other is not tool and len(own & _words(other)) > _ALIKE * len(own | _words(other)):
                 yield Finding(tool.id, "look_alike", other.id)
                 break
-        cost = self._selector.cost(self._selector.positions[tool.id], self._preferences.detail)
+        cost = self._index.cost(self._index.positions[tool.id], self._preferences.detail)
         if cost > self._preferences.budget_tokens:
             yield Finding(tool.id, "over_budget", f"{cost} tokens")
         lost = [text for text in tool.examples if tool not in self._first_five(text, tool.scope)]
-        if lost and (2 * len(lost) >= len(tool.examples) or tool.id not in self._selector.products):
+        if lost and (2 * len(lost) >= len(tool.examples) or tool.id not in self._index.products):
             yield Finding(tool.id, "not_found", " | ".join(lost))
 
     def _first_five(self, query: str, scope: str) -> list[ToolProfile]:
         changes = {"max_tools": 5, "budget_tokens": sys.maxsize, "pinned": (), "scope": scope}
         members = {name: getattr(self._preferences, name) for name in Preferences.model_fields}
-        call = parse(Call, members | changes | {"query": query[:_LONGEST_QUERY]})
-        return [kept.tool for kept in Verdict(call, self._selector).kept]
+        request = parse(Request, members | changes | {"query": query[:_LONGEST_QUERY]})
+        return [kept.tool for kept in select(request, self._index).kept]
 
 
 def template(tools: Iterable[ToolProfile]) -> str:

@@ -14,7 +14,7 @@ from mcp_router.common.errors import InputError
 from mcp_router.common.limits import MAX_QUERY_CHARACTERS
 from mcp_router.common.validation import Names, Written, parse
 from mcp_router.core.answer import Choice
-from mcp_router.core.call import Call
+from mcp_router.core.request import Request
 
 _RANKING_ALONE = {"max_tools": 5, "budget_tokens": sys.maxsize, "min_relevance": 0.0, "pinned": ()}
 
@@ -39,7 +39,7 @@ class Case(Written):
         """Its `history` and `used`, unless the file has other things under those names."""
         members = {"history": self.history, "used": self.used}
         try:
-            parse(Call, {"query": self.query, **members})
+            parse(Request, {"query": self.query, **members})
         except InputError as error:
             warnings.warn(f"ignored in the queries: {error}", stacklevel=1)
             return {}

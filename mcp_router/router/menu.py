@@ -15,14 +15,15 @@ from typing import Any, NamedTuple
 
 import re2
 
-from mcp_router.api import Catalog, decide
+from mcp_router.api import Catalog
 from mcp_router.common.errors import InputError, quoted
 from mcp_router.common.names import exposed_name
 from mcp_router.common.text import shortened
 from mcp_router.common.validation import parse
-from mcp_router.core.call import Call
+from mcp_router.core.budget import Kept
 from mcp_router.core.profile import ToolProfile
-from mcp_router.core.verdict import Kept
+from mcp_router.core.request import Request
+from mcp_router.core.select import select
 from mcp_router.router import meta
 from mcp_router.router.config.options import DEFAULT_BUDGET_TOKENS, DEFAULT_MAX_TOOLS
 from mcp_router.router.overview import what_it_is_for
@@ -89,9 +90,11 @@ def saved_menu(
     >>> saved_menu(catalog, "email the report")["tools"][0]["name"]
     'mail__send'
     """
-    call = parse(Call, {"query": query, "budget_tokens": budget_tokens, "max_tools": max_tools})
-    tools = [tool for tool in catalog if tool.enabled and tool.scope == call.scope]
-    menu = Menu(tools, call.budget_tokens, call.max_tools, preferences)
+    request = parse(
+        Request, {"query": query, "budget_tokens": budget_tokens, "max_tools": max_tools}
+    )
+    tools = [tool for tool in catalog if tool.enabled and tool.scope == request.scope]
+    menu = Menu(tools, request.budget_tokens, request.max_tools, preferences)
     return menu.browse() if asks_for_everything(query) else menu.search(catalog, query).reply
 
 
@@ -116,7 +119,7 @@ class Menu:
     budget_tokens: int
     max_tools: int
     preferences: Mapping[str, Any]
-    """The members of a `Call` that the user's settings give."""
+    """The members of a `Request` that the user's settings give."""
     instructions: Mapping[str, str] = field(default_factory=dict)
     """By server."""
     unavailable: Mapping[str, str] = field(default_factory=dict)
@@ -134,11 +137,11 @@ class Menu:
         lexical_only: bool = False,
     ) -> Found:
         """The menu for a query. Later pages have a line each for the weaker matches."""
-        call = parse(Call, {**self.preferences, "query": query, "omit_rejected": True})
+        request = parse(Request, {**self.preferences, "query": query, "omit_rejected": True})
         unbounded = {"max_tools": sys.maxsize, "budget_tokens": sys.maxsize, "min_relevance": 0.0}
-        verdict = decide(call.model_copy(update=unbounded), catalog, server)
-        ranked = [hit for hit in verdict.kept if hit.score > 0]
-        fitting = [hit for hit in ranked if hit.relevance >= call.min_relevance]
+        verdict = select(request.model_copy(update=unbounded), catalog.index, server)
+        ranked = [hit for hit in verdict.kept if hit.ranked.score > 0]
+        fitting = [hit for hit in ranked if hit.ranked.relevance >= request.min_relevance]
         reply = Reply(self.budget_tokens, tools=[])
         if not fitting:
             reply.say("No tool fits this query.")
@@ -184,7 +187,7 @@ class Menu:
     def _offer(self, reply: Reply, fitting: Sequence[Kept], ranked: Sequence[Kept]) -> list[str]:
         """Fill the reply, most useful part first. Returns the ids that it shows."""
         best = fitting[0].tool
-        leaders = [hit.tool for hit in fitting if hit.leads]
+        leaders = [hit.tool for hit in fitting if hit.ranked.leads]
         candidates = list({hit.tool.id: hit.tool for hit in [*fitting, *ranked]}.values())
         # Without examples of how people ask for it, the right tool is often far down.
         length = _WHEN_UNSURE if _is_weak(fitting) or not best.examples else _WHEN_SURE
@@ -263,7 +266,7 @@ class Menu:
 
 
 def _is_weak(fitting: Sequence[Kept]) -> bool:
-    return max(hit.relevance for hit in fitting) < _WEAK
+    return max(hit.ranked.relevance for hit in fitting) < _WEAK
 
 
 def _name(tool: ToolProfile) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 from mcp_router.api import select_tools
 from mcp_router.common.errors import InputError
 from mcp_router.common.validation import parse
-from mcp_router.core.call import Call
+from mcp_router.core.request import Request
 from mcp_router.files.settings import Settings
 from mcp_router.router import meta
 from mcp_router.router.directory import Directory, Entry
@@ -34,7 +34,7 @@ class Searcher:
     async def select(self, query: str, used: Sequence[str], **members: Any) -> list[Entry]:
         """What `select_tools` keeps, given these `members` and the names of the tools used."""
         directory = self._reach.directory()
-        called = map(directory.named, parse(Call, {"query": query, "used": used}).used)
+        called = map(directory.named, parse(Request, {"query": query, "used": used}).used)
         answer = await asyncio.to_thread(
             select_tools,
             query,

@@ -13,7 +13,7 @@ from mcp.shared.dispatcher import ProgressFnT
 from mcp_router.common.errors import InputError, located, quoted, unknown_name
 from mcp_router.common.text import shortened
 from mcp_router.common.validation import parse
-from mcp_router.core import call
+from mcp_router.core import request
 from mcp_router.files.config import Section
 from mcp_router.files.settings import read_settings
 from mcp_router.router import meta
@@ -94,7 +94,7 @@ class ToolRouter:
         read_only_executor: bool = False,
         check_arguments: bool = True,
         aliases: Mapping[str, str | Sequence[str]] | None = None,
-        min_relevance: float = call.DEFAULT_MIN_RELEVANCE,
+        min_relevance: float = request.DEFAULT_MIN_RELEVANCE,
         extra_stopwords: str | Sequence[str] = (),
         overrides: Mapping[str, Any] | str | PathLike[str] | None = None,
         phrasebook: bool = True,
@@ -177,7 +177,7 @@ class ToolRouter:
         *,
         history: Sequence[Any] = (),
         used: Sequence[str] = (),
-        max_tools: int = call.DEFAULT_MAX_TOOLS,
+        max_tools: int = request.DEFAULT_MAX_TOOLS,
         budget_tokens: int | None = None,
     ) -> list[types.Tool]:
         """Pick the tools for one turn of a conversation, under any strategy.

@@ -8,7 +8,7 @@ import pytest
 
 from mcp_router.cli import main
 from mcp_router.cli.parser import build_parser
-from mcp_router.core.call import Call
+from mcp_router.core.request import Request
 from mcp_router.hosts.shell import Shell
 
 from support import COMMAND, OFFICE, run
@@ -45,7 +45,7 @@ def test_json_is_just_what_the_tool_returns(cli, write):
 
 
 def test_every_member_of_a_call_has_a_flag_but_the_conversation():
-    members = set(Call.model_fields) - {"history", "used"}
+    members = set(Request.model_fields) - {"history", "used"}
     assert members <= set(vars(build_parser().parse_args(["select", "q"])))
 
 

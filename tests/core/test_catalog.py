@@ -41,8 +41,8 @@ def test_a_catalog_shares_no_schema_with_its_caller(make):
 
 @pytest.mark.parametrize("make", [dict, ToolProfile])
 def test_a_list_is_indexed_again_only_if_it_has_changed(make, monkeypatch):
-    indexed, selector = [], api.Selector
-    monkeypatch.setattr(api, "Selector", lambda t, **o: indexed.append(t) or selector(t, **o))
+    indexed, selector = [], api.CatalogIndex
+    monkeypatch.setattr(api, "CatalogIndex", lambda t, **o: indexed.append(t) or selector(t, **o))
     tools = [make(id=f"only_for_{make.__name__}", input_schema={"description": "zorbs"})]
     assert [len(ids(select_tools(query, tools))) for query in ("zorbs", "quux")] == [1, 0]
     assert len(indexed) == 1

@@ -7,14 +7,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mcp_router.core.call import Call
 from mcp_router.core.profile import profiles
 from mcp_router.core.ranking.document import Document
 from mcp_router.core.ranking.expansion import expansions
-from mcp_router.core.ranking.index import Index
+from mcp_router.core.ranking.postings import InvertedIndex
 from mcp_router.core.ranking.query import Parser
 from mcp_router.core.ranking.retrieval import Retriever
 from mcp_router.core.ranking.weights import Weights
+from mcp_router.core.request import Request
 
 WORDS = "read write save file folder directory issue ticket bug send email mail zorb zorbs fille 42"
 texts = st.lists(st.sampled_from(WORDS.split()), max_size=7).map(" ".join)
@@ -78,9 +78,9 @@ def bm25(step, document, competing, index):
 def test_retrieval_equals_the_oracle(definitions, query, excluded, crowd):
     weights = replace(Weights(), crowd=crowd)
     documents = [Document(tool) for tool in profiles(definitions)]
-    index = Index(documents, weights)
+    index = InvertedIndex(documents, weights)
     retriever = Retriever(index, excluded)
     competing = [each for at, each in enumerate(documents) if at not in excluded]
-    for step in Parser(Call(query=query), weights, retriever.one_tool_has).steps(query):
+    for step in Parser(Request(query=query), weights, retriever.one_tool_has).steps(query):
         expected = [bm25(step, each, competing, index) * (each in competing) for each in documents]
         assert retriever.retrieve(step) == pytest.approx(expected)

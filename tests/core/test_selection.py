@@ -9,7 +9,7 @@ import pytest
 from pydantic import ValidationError
 
 from mcp_router import Catalog, InputError, ToolProfile, select_tools
-from mcp_router.core.call import Call
+from mcp_router.core.request import Request
 
 from support import OFFICE, causes, ids
 
@@ -199,9 +199,9 @@ def test_bad_input_names_the_member(members, message):
 
 def test_the_keywords_are_the_members_of_a_call():
     keywords = inspect.signature(select_tools).parameters
-    assert set(keywords) == {*Call.model_fields, "tools"}
+    assert set(keywords) == {*Request.model_fields, "tools"}
     defaults = {name: p.default for name, p in keywords.items() if p.kind is p.KEYWORD_ONLY}
-    assert Call(query="q", **defaults) == Call(query="q")
+    assert Request(query="q", **defaults) == Request(query="q")
 
 
 def test_an_answer_is_frozen_and_short_in_a_repl():

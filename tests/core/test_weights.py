@@ -4,12 +4,12 @@ from dataclasses import fields, replace
 
 import pytest
 
-from mcp_router.core.call import Call
+from mcp_router.core.index import CatalogIndex
 from mcp_router.core.profile import profiles
 from mcp_router.core.ranking.features import FEATURES
 from mcp_router.core.ranking.weights import Weights
-from mcp_router.core.selector import Selector
-from mcp_router.core.verdict import Verdict
+from mcp_router.core.request import Request
+from mcp_router.core.select import select
 
 READS, WRITES = {"readOnlyHint": True}, {"readOnlyHint": False}
 FILLER = " ".join(f"filler{number}" for number in range(12))
@@ -22,7 +22,7 @@ def case(query, loser, winner, others=(), **members):
         {"id": tool_id, "name": "x"} | (tool if isinstance(tool, dict) else {"description": tool})
         for tool_id, tool in [("a", loser), ("b", winner), *enumerate(others)]
     ]
-    return Call(
+    return Request(
         query=query, min_relevance=0, max_tools=99, budget_tokens=9_999, **members
     ), profiles(tools)
 
@@ -89,7 +89,7 @@ familiarity_power fit_power share_power semantic full_similarity"""
 
 
 def first(call, tools, weights):
-    kept = Verdict(call, Selector(tools, phrasebook=False, weights=weights)).kept
+    kept = select(call, CatalogIndex(tools, phrasebook=False, weights=weights)).kept
     return next(each.tool.id for each in kept if each.tool.id in ("a", "b"))
 
 

@@ -1,4 +1,4 @@
-"""A text as chunks of words, grouped into the steps that it asks for."""
+"""A message as chunks of words, grouped into the steps that it asks for."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from mcp_router.common.memo import Memo
+from mcp_router.core.language.pasted import without_pasted
 from mcp_router.core.language.values import kind_of
 from mcp_router.core.language.vocabulary import vocabulary
 from mcp_router.core.language.words import Word, fold, split_chunk
@@ -19,6 +20,17 @@ _UNSPACED_END = re.compile("[。；！？]")
 _QUOTATION = re.compile(r"""("[^"]*"|“[^“”]*”|«[^«»]*»|`[^`]*`|(?<!\w)'[^']*'(?!\w))""")
 _OPENING_MARKS, _CLOSING_MARKS = "\"'`“‘«([{<", "\"'`”’»)]}>.,;:?!"
 _INITIALS = re.compile(r"[^\W\d](?:\.[^\W\d])*")
+
+# These are matched against the words before a verb, with a bar where a clause begins.
+_RULES_OUT = re.compile(
+    r"(?:\| (?:i |we )?(?:do not|don'?t|never|no need to|not)(?: want(?: you)? to| actually)?"
+    r"| without| instead of| rather than) $"
+)
+_NEGATIONS = frozenset(
+    {"not", "don't", "don’t", "dont", "never", "no", "without", "instead", "rather"}
+)
+_OPEN_A_CLAUSE = frozenset({"and", "but", "just", "please", "pls", "so", "-", "--", "—"})
+_LONGEST_NEGATION = 7
 
 Intent = Literal["ask", "read", "write", ""]
 
@@ -37,32 +49,78 @@ class Chunk(NamedTuple):
     ends_step: bool
     may_end_step: bool
     is_quoted: bool = False
+    is_ruled_out: bool = False
 
     @property
     def is_then(self) -> bool:
         return self.bare in _THEN
 
 
-def chunks_of(text: str) -> list[Chunk]:
-    """The text's chunks. If it is in another language, they lose that language's stopwords."""
-    chunks = list(_scan(text))
-    if sum([chunk.is_foreign for chunk in chunks]) < 2:
-        return chunks
+class Message(NamedTuple):
+    """What a text asks for, without what was pasted into it."""
+
+    chunks: list[Chunk]
+    ruled_out: list[str]
+    """The stems of the verbs that it says not to do. Their chunks have no content."""
+    has_paste: bool
+
+
+def read_message(text: str) -> Message:
+    """Read a text. If it is in another language, it loses that language's stopwords."""
+    instruction = without_pasted(text)
+    chunks = list(_scan(instruction))
+    if sum([chunk.is_foreign for chunk in chunks]) >= 2:
+        chunks = list(map(_without_foreign_stopwords, chunks))
+    ruled_out = []
+    if not _NEGATIONS.isdisjoint([chunk.bare for chunk in chunks]):
+        ruled_out = _rule_out(chunks)
+    return Message(chunks, ruled_out, has_paste=instruction != text)
+
+
+def _without_foreign_stopwords(chunk: Chunk) -> Chunk:
     foreign = vocabulary().foreign_stopwords
-    return [
-        chunk._replace(content=[word for word in chunk.content if fold(word[1]) not in foreign])
-        for chunk in chunks
-    ]
+    return chunk._replace(content=[word for word in chunk.content if fold(word[1]) not in foreign])
+
+
+def _rule_out(chunks: list[Chunk]) -> list[str]:
+    """Blank and return the forbidden verbs. "Don't delete the pod, restart it" keeps "pod"."""
+    verbs = vocabulary().reading_verbs | vocabulary().writing_verbs
+    ruled_out = []
+    for at, chunk in enumerate(chunks):
+        if chunk.is_quoted or len(chunk.stems) != 1 or chunk.stems[0] not in verbs:
+            continue
+        start = max(0, at - _LONGEST_NEGATION)
+        found = _RULES_OUT.search(_clauses(chunks[start:at], is_opening=not start))
+        if not found:
+            continue
+        ruled_out.append(chunk.stems[0])
+        for negated in range(at - len(found[0].strip("| ").split()), at + 1):
+            chunks[negated] = chunks[negated]._replace(stems=[], content=(), is_ruled_out=True)
+    return ruled_out
+
+
+def _clauses(chunks: list[Chunk], is_opening: bool) -> str:
+    words = ["|"] if is_opening else [""]
+    for chunk in chunks:
+        words.append(chunk.bare.replace("’", "'"))
+        if chunk.ends_step or chunk.may_end_step or chunk.bare in _OPEN_A_CLAUSE:
+            words.append("|")
+    return " ".join(words) + " "
 
 
 def split_steps(chunks: list[Chunk]) -> list[list[Chunk]]:
     """A step ends at "then" or with a sentence, and at "and" or a comma only before a verb."""
     openers = vocabulary().step_openers
     steps = [chunks[:1]]
+    is_ruled_out = any(chunk.is_ruled_out for chunk in chunks[:1])
     for last, chunk in pairwise(chunks):
         opens = last.may_end_step and not chunk.is_quoted and chunk.bare in openers
-        if (last.ends_step or opens) and len(steps) < _MOST_STEPS:
-            steps.append([])
+        # A clause that only rules something out is no step, but it may say what "it" is.
+        if (last.ends_step or opens) and not is_ruled_out and not chunk.is_ruled_out:
+            if len(steps) < _MOST_STEPS:
+                steps.append([])
+        elif last.ends_step or last.may_end_step:
+            is_ruled_out = False
         steps[-1].append(chunk)
     return steps
 
@@ -74,6 +132,8 @@ def intent_of(chunks: list[Chunk]) -> Intent:
     is_how_to = opening[1:2] in (["can"], ["do"])
     if chunks and chunks[0].bare.partition("'")[0] in words.questions and not is_how_to:
         return "ask"
+    if opening[:1] == ["new"] or opening[:2] in (["file", "a"], ["file", "an"]):
+        return "write"
     for term in opening:
         if term in words.reading_verbs:
             return "read"

@@ -11,6 +11,8 @@ _VALUE = re.compile(
     | (?P<url>        (?:https?://|www\.) .+ | [\w.-]+ \. (?:com|org|net|io|dev|ai|co) (?:/.*)? )
     | (?P<date>       \d{{4}} [-./] \d\d? [-./] \d\d? (?:T.*)? | \d\d? / \d\d? / \d{{2,4}}
                     | \d\d? (?:st|nd|rd|th) | {_MONTHS} | {_DAYS} )
+    | (?P<time>       \d\d? : \d\d (?::\d\d)? (?:[ap]m)? | \d\d? [ap]m )
+    | (?P<color>      \# (?=\d*[A-Fa-f]) (?=[A-Fa-f]*\d) [0-9A-Fa-f]{{6}} )
     | (?P<file>       (?:[~.]*/|[A-Za-z]:\\) .+ | [\w*/\\.-]{{2,}} \. [a-z][a-z0-9]{{0,3}} )
     | (?P<issue>      [A-Z]{{2,}} - \d+ | [\w./-]* \# \d+ )
     | (?P<channel>    \# [a-z][\w-]* )

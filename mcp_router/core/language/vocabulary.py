@@ -45,7 +45,7 @@ class Vocabulary:
             return frozenset(fold(word) for key in keys for word in data[key].split())
 
         self.stopwords = words("stopwords")
-        self.foreign_stopwords = words("foreign_stopwords")
+        self.foreign_stopwords = words("foreign_stopwords", "also_english")
         self.abbreviations = words("abbreviations")
         self.questions = words("questions")
         self.step_openers = words("reading_verbs", "writing_verbs", "questions", "openers")
@@ -72,7 +72,7 @@ class Vocabulary:
             self.phrases.add(*re.split("[=>]", line), both_ways="=" in line)
         self.translations: dict[str, list[str]] = defaultdict(list)
         self.long_translations = Phrases()
-        self.foreign = set(self.foreign_stopwords)
+        self.foreign = set(words("foreign_stopwords"))
         """The words that show a text to be in another language."""
         for line in data["translations"].splitlines():
             foreign, english = line.split(">")

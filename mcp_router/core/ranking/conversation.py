@@ -1,90 +1,147 @@
-"""Parse, in a conversation: the less a query says, the more it borrows from what came before."""
+"""Parse, in a conversation: a message is read as a new request, as a follow-up, or as both.
+
+    follows      = the table's probability that the message refers to the conversation
+    likelihood   = (follows, or 1 − follows, over the greater of the two) ^ reading_power
+    reliance     = 1 / √(1 + (the salience of its own terms / self_contained)²)
+                   × (1 − remark × the table's probability that it wants no tool)
+                   × new_request, if it is read as one
+
+A reading's first step borrows terms, at these weights:
+
+    the assistant's offer, if the message agrees   offer × reliance
+    the rest of its reply                          earlier × reliance²
+    the last request, and the last tool's name     earlier × reliance² + repeated × reliance,
+                                                   the second part only if it asks for them again
+"""
 
 import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from mcp_router.core.history import Exchange
+from mcp_router.core.language.chat import Wording, probability
 from mcp_router.core.language.vocabulary import vocabulary
-from mcp_router.core.ranking.index import Index
-from mcp_router.core.ranking.query import Parser, Step, Term
+from mcp_router.core.ranking.postings import InvertedIndex
+from mcp_router.core.ranking.query import Reading, Step
+from mcp_router.core.ranking.retrieval import Term
 
 
-class Query(NamedTuple):
-    steps: list[Step]
-    reliance: float = 0.0
-    """From 0 to 1, how far it leans on the conversation."""
-    repeats: bool = False
-    """Whether it asks for the last action again."""
+class Earlier(NamedTuple):
+    """What a message may refer to."""
+
+    request: list[Step]
+    reply: list[Step]
+    tool_name: list[Step]
 
 
-def in_conversation(
-    steps: list[Step],
-    last: Exchange,
-    last_tool_name: str,
-    parser: Parser,
-    index: Index,
-) -> Query:
-    """The query without its small talk, and with the terms that it borrows in its first step."""
+def readings_of(
+    steps: list[Step], wording: Wording, earlier: Earlier, index: InvertedIndex
+) -> list[Reading]:
+    """The readings that are likely enough. A message that only closes the talk has none."""
     words, weights = vocabulary(), index.weights
-    said = [chunk.bare for step in steps for chunk in step.chunks]
     own = [_softened(step, weights.small_talk) for step in steps if _own_terms([step])]
-    insists = not words.insistence.isdisjoint(said)
-    if not words.closing.isdisjoint(said) and not insists and not any(s.intent for s in own):
-        return Query(own)
-    repeats = not words.again.isdisjoint(said)
-    agrees = not words.assent.isdisjoint(said[:3]) or (not own and (insists or "?" in last.reply))
-    if not said or not (own or repeats or agrees):
-        return Query([])
-    reply = parser.steps(last.reply)
-    offer = _offer(reply) if agrees and not repeats else []
-    orders = [step.intent for step in own + offer if step.intent in ("read", "write")]
-    says = sum(term.weight * index.salience(stem) for stem, term in _own_terms(own).items())
+    if not own and not _goes_on(steps, earlier):
+        return []
+    says = 0.0
+    for stem, term in _own_terms(own).items():
+        says += term.weight * index.salience(stem)
     reliance = 1 / math.hypot(1, says / weights.self_contained)
-    if not (orders or repeats or agrees):  # it may be about the talk itself, and need no tool
-        reliance *= weights.remark
+    if own:  # it may be about the talk itself, and need no tool
+        reliance *= 1 - weights.remark * probability(-wording.wants)
+    follows = probability(wording.follows + weights.follow_bias) if own else 1.0
+    likeliest = max(follows, 1 - follows)
+    own = own or [steps[0]._replace(terms={})]
 
-    earlier = weights.earlier * reliance**2
-    again = earlier + weights.repeated * reliance if repeats else earlier
+    readings = []
+    as_new = math.pow((1 - follows) / likeliest, weights.reading_power)
+    if as_new >= weights.least_likelihood:
+        reading = Reading(own, as_new, weights.new_request * reliance)
+        readings.append(_borrowing(reading, earlier, [], index))
+    as_follow_up = math.pow(follows / likeliest, weights.reading_power)
+    if as_follow_up >= weights.least_likelihood:
+        repeats = not words.again.isdisjoint(_words_of(steps))
+        offer = [] if repeats else accepted_offer(steps, earlier)
+        reading = Reading(own, as_follow_up, reliance, repeats)
+        readings.append(_borrowing(reading, earlier, offer, index))
+    return readings
+
+
+def accepted_offer(steps: list[Step], earlier: Earlier) -> list[Step]:
+    """What the message agrees to: the reply's last question, or else its last sentence."""
+    if _own_terms(steps) and vocabulary().assent.isdisjoint(_words_of(steps)[:3]):
+        return []
+    sentences: list[list[Step]] = [[]]
+    for step in earlier.reply:
+        if not step.chunks:
+            continue
+        if sentences[-1] and _last_mark(sentences[-1]) in ".?!;":
+            sentences.append([])
+        sentences[-1].append(step)
+    questions = [sentence for sentence in sentences if sentence and _last_mark(sentence) == "?"]
+    return (questions or sentences)[-1]
+
+
+def _goes_on(steps: list[Step], earlier: Earlier) -> bool:
+    """Whether a message of nothing but small talk, such as "yes" or "again", asks for more."""
+    words, said = vocabulary(), _words_of(steps)
+    if not words.insistence.isdisjoint(said):
+        return True
+    if not said or not words.closing.isdisjoint(said):
+        return False
+    was_asked = any(word.endswith("?") for step in earlier.reply for word, *_ in step.chunks)
+    return was_asked or not (words.assent | words.again).isdisjoint(said)
+
+
+def _borrowing(
+    reading: Reading, earlier: Earlier, offer: list[Step], index: InvertedIndex
+) -> Reading:
+    """The reading, with the terms that it borrows in its first step."""
+    weights, reliance = index.weights, reading.reliance
+    orders = [step.intent for step in reading.steps + offer if step.intent in ("read", "write")]
+    faint = again = weights.earlier * reliance**2
+    if reading.repeats:
+        again += weights.repeated * reliance
     borrowed: dict[str, Term] = {}
     for source, weight, lends_verbs in (
         (offer, weights.offer * reliance, True),
-        (reply, earlier, False),
-        (parser.steps(last.request), again, repeats or not orders),
-        (parser.steps(last_tool_name), again, repeats or not orders),
+        (earlier.reply, faint, False),
+        (earlier.request, again, reading.repeats),
+        (earlier.tool_name, again, reading.repeats),
     ):
         terms = _own_terms(source)
         # A long message has little more say than a short one.
         share = weight / math.sqrt(max(1, len(terms) / weights.usual_message))
         for stem, term in terms.items():
-            is_stronger = share * term.weight > (borrowed[stem].weight if stem in borrowed else 0)
-            if is_stronger and (lends_verbs or term.word not in words.sure_verbs):
+            if term.word in vocabulary().sure_verbs and not lends_verbs:
+                continue
+            if share * term.weight > (borrowed[stem].weight if stem in borrowed else 0):
                 borrowed[stem] = Term(share * term.weight, term.word, "")
-    first = own[0] if own else steps[0]._replace(terms={})
-    intent = first.intent or (orders[0] if orders else "")
-    first = first._replace(terms=borrowed | first.terms, intent=intent)
-    return Query([first, *own[1:]], reliance, repeats)
+    first, *rest = reading.steps
+    first = first._replace(terms=borrowed | first.terms)
+    if orders and not first.intent:
+        first = first._replace(intent=orders[0])
+    return reading._replace(steps=[first, *rest])
 
 
 def _own_terms(steps: Iterable[Step]) -> dict[str, Term]:
+    """The terms that are no small talk."""
     small_talk = vocabulary().small_talk
-    terms = (each for step in steps for each in step.terms.items())
-    return {stem: term for stem, term in terms if term.word not in small_talk}
+    terms = {}
+    for step in steps:
+        for stem, term in step.terms.items():
+            if term.word not in small_talk:
+                terms[stem] = term
+    return terms
 
 
 def _softened(step: Step, weight: float) -> Step:
     """Small talk may be meant, as in "the next song" and "mark it done", but seldom is."""
-    faint = {stem: t._replace(weight=t.weight * weight) for stem, t in step.terms.items()}
+    faint = {stem: term._replace(weight=term.weight * weight) for stem, term in step.terms.items()}
     return step._replace(terms=faint | _own_terms([step]))
 
 
-def _offer(reply: list[Step]) -> list[Step]:
-    """Where an assistant offers the next move: its last question, or else its last sentence."""
-    sentences: list[list[Step]] = [[]]
-    for step in reply:
-        sentences[-1].append(step)
-        if step.chunks and step.chunks[-1].text[-1] in ".?!;":
-            sentences.append([])
-    sentences = [each for each in sentences if each and each[-1].chunks]
-    questions = [each for each in sentences if each[-1].chunks[-1].text[-1] == "?"]
-    return (questions or sentences or [[]])[-1]
+def _words_of(steps: list[Step]) -> list[str]:
+    return [chunk.bare for step in steps for chunk in step.chunks]
+
+
+def _last_mark(sentence: list[Step]) -> str:
+    return sentence[-1].chunks[-1].text[-1]

@@ -40,6 +40,9 @@ class Document:
         self.name, self.tags, self.server = _stems(name), _stems(tags), _stems(server)
         self.description, self.parameters = _stems(description), _stems(parameters)
         self.examples = _stems(examples)
+        self.noun = name[-1] if name else ("", "")
+        """The last word of its name."""
+        self.server_name = tool.server
         reads = hints.get("readOnlyHint", False if hints.get("destructiveHint") else None)
         self.reads = vocabulary().only_reads(name) if reads is None else reads is True
         self.deprecated = "deprec" in self.written and bool(_DEPRECATED.search(tool.description))

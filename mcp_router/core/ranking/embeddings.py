@@ -7,6 +7,7 @@ from statistics import median_low
 from mcp_router.common.errors import InputError
 from mcp_router.core.language.words import split_chunk
 from mcp_router.core.profile import ToolProfile
+from mcp_router.core.ranking.weights import Weights
 
 EmbedFn = Callable[[list[str]], Iterable[Iterable[float]]]
 Vector = tuple[float, ...]
@@ -50,6 +51,13 @@ class Embeddings:
         if len({len(vector) for vector in vectors + self._vectors[:1]}) > 1:
             raise InputError("embed_fn: returned vectors of different lengths")
         return [_unit(vector) for vector in vectors]
+
+
+def blended(bm25: list[float], similarities: Sequence[float], weights: Weights) -> list[float]:
+    """A full similarity counts as a full fit, or as the best BM25F if that is more."""
+    scale = weights.semantic * max(weights.full_fit, *bm25) / weights.full_similarity
+    lexical = 1 - weights.semantic
+    return [lexical * a + scale * b for a, b in zip(bm25, similarities, strict=True)]
 
 
 def _text_of(tool: ToolProfile) -> str:

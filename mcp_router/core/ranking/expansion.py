@@ -5,14 +5,14 @@ from typing import Literal
 
 from mcp_router.core.language.related import related_words
 from mcp_router.core.language.vocabulary import vocabulary
-from mcp_router.core.ranking.index import Index
+from mcp_router.core.ranking.postings import InvertedIndex
 
 Relation = Literal["same", "related", "alike", "broader", "translation", "typo"]
 Expansion = tuple[float, Relation]
 """How closely one stem stands for another, and why."""
 
 
-def expansions(stem: str, known: Container[str], index: Index) -> dict[str, Expansion]:
+def expansions(stem: str, known: Container[str], index: InvertedIndex) -> dict[str, Expansion]:
     """The stems in `known` that this one may stand for, each by its closest relation."""
     table, words, weights = related_words(), vocabulary(), index.weights
     opposites = words.opposite_verbs(stem)  # to an embedding model, "read" is near "write"

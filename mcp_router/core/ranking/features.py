@@ -1,36 +1,84 @@
-"""Rerank: the table of features, and the candidates that they reorder."""
+"""Rerank: each of a tool's features multiplies its BM25F by 1 + weight × value.
+
+A feature's weight is the field of `Weights` that has its name. Those of the prior hold for every
+tool. The others only ever raise a match, so it is enough to work them out for the best few.
+"""
 
 from collections.abc import Callable, Sequence
+from operator import mul
 from typing import NamedTuple
 
+from mcp_router.core.language.sentences import Intent
+from mcp_router.core.language.vocabulary import vocabulary
 from mcp_router.core.profile import ToolProfile
-from mcp_router.core.ranking.conversation import Query
-from mcp_router.core.ranking.query import Step
+from mcp_router.core.ranking.postings import InvertedIndex
+from mcp_router.core.ranking.query import Reading, Step
 from mcp_router.core.ranking.retrieval import Retriever
 
 
+def prior_values(
+    tool: ToolProfile, position: int, intent: Intent, index: InvertedIndex
+) -> dict[str, float]:
+    """The features that depend on nothing but the tool and the step's intent."""
+    document = index.documents[position]
+    return {
+        "question_reads": intent == "ask" and document.reads,
+        "order_reads": intent == "read" and document.reads,
+        "order_writes": intent == "write" and not document.reads,
+        # A tool without examples has fewer words to be met by, so each counts more.
+        "no_examples": not tool.examples,
+        "outnumbered": 0.0 if tool.examples else index.share_with_examples,
+        # Of a family of tools, the one with the plainest name is the one most often wanted.
+        "short_name": 1 / max(1, len(set(document.name) - set(document.server))),
+        "deprecated": document.deprecated,
+        "cost": tool.tokens / (index.weights.usual_cost + tool.tokens),
+    }
+
+
+def priors(tools: Sequence[ToolProfile], index: InvertedIndex, intent: Intent) -> list[float]:
+    """Each tool's prior: the product of those features' factors."""
+    products = []
+    for position, tool in enumerate(tools):
+        product = 1.0
+        for name, value in prior_values(tool, position, intent, index).items():
+            if value:
+                product *= 1 + getattr(index.weights, name) * value
+        products.append(product)
+    return products
+
+
+def ruled_out_by(verbs: Sequence[str], index: InvertedIndex) -> set[int]:
+    """The tools whose name has one of the verbs, or a like word."""
+    found: set[int] = set()
+    for verb in verbs:
+        for stem in (verb, *vocabulary().alike.get(verb, ())):
+            found.update(at for at in index.postings.get(stem, ()) if stem in index.name_shares[at])
+    return found
+
+
 class Situation(NamedTuple):
-    """All that a feature may look at."""
+    """All that a candidate's feature may look at."""
 
     step: Step
     bm25: list[float]
     """Each tool's, for this step."""
     context: list[float]
-    """Each tool's, summed over all that the query says before its next "then"."""
-    query: Query
+    """Each tool's, summed over all that the reading says before its next "then"."""
+    reading: Reading
     last_tool: ToolProfile | None
     tools: Sequence[ToolProfile]
     retriever: Retriever
 
 
-def name_covered(s: Situation, candidates: list[int]) -> list[float]:
+def name_covered(situation: Situation, candidates: list[int]) -> list[float]:
     """How much of what the tool's name says the step says too."""
     covered: dict[str, float] = {}
-    for stem, (weight, _, _) in s.step.terms.items():
-        for other, (closeness, _) in s.retriever.lookups[stem].expansions.items():
-            if other not in covered or weight * closeness > covered[other]:
-                covered[other] = weight * closeness
-    name_shares, values = s.retriever.index.name_shares, []
+    for stem, term in situation.step.terms.items():
+        for other, closeness in situation.retriever.hits[stem].in_names:
+            if term.weight * closeness > covered.get(other, 0.0):
+                covered[other] = term.weight * closeness
+    name_shares = situation.retriever.index.name_shares
+    values = []
     for at in candidates:
         value = 0.0
         for stem, share in name_shares[at].items():
@@ -40,63 +88,63 @@ def name_covered(s: Situation, candidates: list[int]) -> list[float]:
     return values
 
 
-def context(s: Situation, candidates: list[int]) -> list[float]:
+def context(situation: Situation, candidates: list[int]) -> list[float]:
     """The tool's BM25F in the other steps, as a multiple of that in this one."""
-    return [] if s.context is s.bm25 else [s.context[at] / s.bm25[at] - 1 for at in candidates]
-
-
-def _effect(intent: str, *, reads: bool) -> "Feature":
-    """Whether the step has this intent, and the tool reads or writes to match."""
-
-    def feature(s: Situation, candidates: list[int]) -> list[float]:
-        documents = s.retriever.index.documents
-        return (
-            [documents[at].reads == reads for at in candidates] if s.step.intent == intent else []
-        )
-
-    return feature
-
-
-def no_examples(s: Situation, candidates: list[int]) -> list[float]:
-    """A tool without examples has fewer words to be met by, so each counts more."""
-    return [not s.tools[at].examples for at in candidates]
-
-
-def deprecated(s: Situation, candidates: list[int]) -> list[float]:
-    documents = s.retriever.index.documents
-    return [documents[at].deprecated for at in candidates]
-
-
-def cost(s: Situation, candidates: list[int]) -> list[float]:
-    usual = s.retriever.index.weights.usual_cost
-    return [1 - usual / (usual + s.tools[at].tokens) for at in candidates]
-
-
-def last_tool(s: Situation, candidates: list[int]) -> list[float]:
-    if not s.query.repeats:
+    if situation.context is situation.bm25:
         return []
-    return [s.query.reliance * (s.tools[at] is s.last_tool) for at in candidates]
+    return [situation.context[at] / situation.bm25[at] - 1 for at in candidates]
 
 
-def last_server(s: Situation, candidates: list[int]) -> list[float]:
-    if not (server := s.last_tool and s.last_tool.server):
+def number(situation: Situation, candidates: list[int]) -> list[float]:
+    """Whether the step and the tool's name agree on "issue" or "issues"."""
+    documents = situation.retriever.index.documents
+    words = {stem: term.word for stem, term in situation.step.terms.items() if term.origin}
+    values = []
+    for at in candidates:
+        stem, word = documents[at].noun
+        values.append(stem in words and words[stem].endswith("s") == word.endswith("s"))
+    return list(map(float, values))
+
+
+def server_named(situation: Situation, candidates: list[int]) -> list[float]:
+    """Whether the step names the tool's server."""
+    servers = _servers_named(situation)
+    return [situation.tools[at].server in servers for at in candidates] if servers else []
+
+
+def _servers_named(situation: Situation) -> set[str]:
+    by_stem = situation.retriever.index.servers_by_stem
+    servers: set[str] = set()
+    for stem, term in situation.step.terms.items():
+        if stem in by_stem and term.origin == stem:
+            servers |= by_stem[stem]
+    return servers
+
+
+def last_tool(situation: Situation, candidates: list[int]) -> list[float]:
+    """The reading's reliance, for the tool that it asks for again."""
+    if not situation.reading.repeats:
         return []
-    return [s.query.reliance * (s.tools[at].server == server) for at in candidates]
+    reliance, last = situation.reading.reliance, situation.last_tool
+    return [reliance if situation.tools[at] is last else 0.0 for at in candidates]
 
 
-Feature = Callable[[Situation, list[int]], list[float]]
-"""It gives each candidate a value, or gives none where it does not apply."""
+def last_server(situation: Situation, candidates: list[int]) -> list[float]:
+    """The reading's reliance, for the tools of the server used last, unless it names another."""
+    if not situation.last_tool or not situation.last_tool.server:
+        return []
+    reliance, last = situation.reading.reliance, situation.last_tool.server
+    if (named := _servers_named(situation)) and last not in named:
+        return []
+    return [reliance if situation.tools[at].server == last else 0.0 for at in candidates]
 
-# A feature's weight is the field of `Weights` that has its name.
-FEATURES: dict[str, Feature] = {
+
+# Each gives every candidate a value, or gives none where it does not apply.
+FEATURES: dict[str, Callable[[Situation, list[int]], list[float]]] = {
     "name_covered": name_covered,
     "context": context,
-    "question_reads": _effect("ask", reads=True),
-    "order_reads": _effect("read", reads=True),
-    "order_writes": _effect("write", reads=False),
-    "no_examples": no_examples,
-    "deprecated": deprecated,
-    "cost": cost,
+    "number": number,
+    "server_named": server_named,
     "last_tool": last_tool,
     "last_server": last_server,
 }
@@ -107,35 +155,41 @@ class Reranked(NamedTuple):
 
     step: Step
     bm25: list[float]
+    matches: list[float]
+    """Each tool's BM25F, times its features' factors."""
     cut: float
-    """The least BM25F of a candidate."""
-    matches: dict[int, float]
-    """Each candidate's BM25F, times its features' factors."""
+    """No tool but a candidate has a match this high."""
+    candidates: list[int]
     values: dict[str, list[float]]
-    """Each feature's values, in the order of `matches`."""
+    """Each feature's values, in the order of `candidates`."""
     leader: int
     top: float
     """The leader's match."""
 
     def reaching(self, least: float) -> list[int]:
-        """The tools whose match is at least this. A match is just BM25F for all but candidates."""
-        found = [at for at, match in self.matches.items() if match >= least]
-        if least < self.cut:
-            found += [at for at, bm25 in enumerate(self.bm25) if bm25 and least <= bm25 < self.cut]
-        return found
+        """The tools whose match is at least this, and more than 0."""
+        matches = self.matches
+        if least >= self.cut:
+            return [at for at in self.candidates if matches[at] >= least]
+        return [at for at, match in enumerate(matches) if match >= least and match]
 
 
-def rerank(s: Situation) -> Reranked:
+def rerank(situation: Situation, prior: list[float], ruled_out: set[int]) -> Reranked:
     """Candidates are chosen by score and not by count, so no tool is lost among its likes."""
-    weights, bm25 = s.retriever.index.weights, s.bm25
-    cut = weights.candidate * max(bm25)
-    candidates = [at for at in s.retriever.competing if bm25[at] >= cut]
-    products = [bm25[at] for at in candidates]
+    weights = situation.retriever.index.weights
+    matches = list(map(mul, situation.bm25, prior))
+    for at in ruled_out:
+        matches[at] *= 1 + weights.ruled_out
+    cut = weights.candidate * max(matches)
+    candidates = [at for at, match in enumerate(matches) if match >= cut]
     values = {}
     for name, feature in FEATURES.items():
-        if any(found := feature(s, candidates)):
-            values[name], weight = found, getattr(weights, name)
-            products = [p * (1 + weight * value) for p, value in zip(products, found, strict=True)]
-    top = max(products)
-    matches = dict(zip(candidates, products, strict=True))
-    return Reranked(s.step, bm25, cut, matches, values, candidates[products.index(top)], top)
+        if found := feature(situation, candidates):
+            values[name] = found
+            weight = getattr(weights, name)
+            for at, value in zip(candidates, found, strict=True):
+                matches[at] *= 1 + weight * value
+    leader = max(candidates, key=matches.__getitem__)
+    return Reranked(
+        situation.step, situation.bm25, matches, cut, candidates, values, leader, matches[leader]
+    )

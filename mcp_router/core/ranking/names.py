@@ -22,7 +22,7 @@ def _key(name: str) -> str:
     return _NOT_ALPHANUMERIC.sub("", fold(name))
 
 
-class Names:
+class NameIndex:
     """The tools by id and by name. To repeat one of a tool's own examples is to name it too."""
 
     def __init__(self, tools: Sequence[ToolProfile]) -> None:
@@ -42,19 +42,30 @@ class Names:
         is_payload = len(chunks) == 1 and not _may_name(chunks[0])
         if whole := (not is_payload and self._exactly(query)) or self._repeated(query):
             return dict.fromkeys(whole, query)
-        words = [w for c in chunks if _may_name(c) for w in _IDENTIFIER.findall(c.text)]
-        stopwords = vocabulary().stopwords
-        words = [word for word in words if word.lower() not in stopwords]
-        names = {word: found for word in words if (found := self._behind_prefix(word))}
+        names = self._names_in(chunks)
+        if not names:
+            return {}
         # A plain word such as "fetch" is a name only in a query that is a list of names.
         said = sum([bool(chunk.content) for chunk in chunks])
         is_list = len(names) >= min(said, max(_LIST_LENGTH, said / 2))
-        return {
-            position: word
-            for word, found in names.items()
-            if is_list or _COMPOUND.search(word)
-            for position in found
-        }
+        called: dict[int, str] = {}
+        for word, found in names.items():
+            if is_list or _COMPOUND.search(word):
+                called |= dict.fromkeys(found, word)
+        return called
+
+    def _names_in(self, chunks: Sequence[Chunk]) -> dict[str, list[int]]:
+        names = {}
+        for chunk in chunks:
+            is_plain = chunk.text.isascii() and chunk.text.isalpha()  # most are, and are no name
+            if (is_plain and chunk.bare not in self._by_name) or not _may_name(chunk):
+                continue
+            for word in _IDENTIFIER.findall(chunk.text):
+                if word.lower() not in vocabulary().stopwords and (
+                    found := self._behind_prefix(word)
+                ):
+                    names[word] = found
+        return names
 
     def _repeated(self, query: str) -> list[int]:
         return self._by_example.get(_key(query), []) if self._by_example else []
@@ -80,6 +91,8 @@ class Names:
 
 def _may_name(chunk: Chunk) -> bool:
     """A name in a URL, a path or a quotation is payload. One alone in backticks is not."""
+    if chunk.is_ruled_out:
+        return False
     if chunk.is_quoted and not chunk.text[0] == chunk.text[-1] == "`":
         return False
     is_path = chunk.kind == "file" and not {"/", "\\"}.isdisjoint(chunk.bare)

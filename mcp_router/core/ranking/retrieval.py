@@ -1,28 +1,35 @@
 """Retrieve: BM25F over the tools that compete."""
 
 import math
-from collections.abc import Collection, Sequence
-from operator import itemgetter
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from mcp_router.common.memo import Memo
 from mcp_router.core.ranking.expansion import Expansion, expansions
-from mcp_router.core.ranking.index import Index, Postings
-from mcp_router.core.ranking.query import Step
+from mcp_router.core.ranking.postings import InvertedIndex, Postings
 
-_CACHED_IMPACTS = 1_000_000  # about 64 MB
+_CACHED_IMPACTS = 600_000  # about 64 MB
 
 
-class Lookup(NamedTuple):
+class Term(NamedTuple):
+    """A stem's part in a step."""
+
+    weight: float
+    word: str
+    """As the query has it."""
+    origin: str
+    """The stem of the query's own word that it stands for, or "" if it is the conversation's."""
+
+
+class Hits(NamedTuple):
     """All that the catalog has for one stem of a query."""
 
     impacts: Postings
+    best_expansions: dict[int, str]
+    """For each of those tools, the expansion that gave it most."""
     expansions: dict[str, Expansion]
-    strengths: dict[str, float]
-    """Each expansion's closeness, times the geometric mean of the two stems' importances.
-
-    The strongest is first.
-    """
+    in_names: list[tuple[str, float]]
+    """The expansions that some tool has in its name, with their closeness."""
     closest: float
     """The closeness of its closest expansion, or 0."""
     salience: float
@@ -32,7 +39,7 @@ class Lookup(NamedTuple):
 class Retriever:
     """An index less the tools that policy excludes, which then count for nothing, even in idf."""
 
-    def __init__(self, index: Index, excluded: Collection[int]) -> None:
+    def __init__(self, index: InvertedIndex, excluded: Collection[int]) -> None:
         self.index = index
         self.excluded = excluded
         self.competing = [at for at in range(len(index.documents)) if at not in excluded]
@@ -43,26 +50,20 @@ class Retriever:
         self._size = len(self.competing) + index.weights.unseen_tools
         self._greatest_idf = self._idf(1)
         self._importances = Memo(self._importance, _CACHED_IMPACTS // 10)
-        self.lookups = Memo(self._look_up, _CACHED_IMPACTS, lambda found: 50 + len(found.impacts))
+        self.hits = Memo(self._hits_of, _CACHED_IMPACTS, lambda found: 50 + len(found.impacts))
 
-    def retrieve(self, step: Step) -> list[float]:
-        """Each tool's BM25F for the step."""
+    def retrieve(self, terms: Mapping[str, Term]) -> list[float]:
+        """Each tool's BM25F for a step's terms."""
         scores = [0.0] * len(self.index.documents)
-        for stem, term in step.terms.items():
+        for stem, term in terms.items():
             weight = term.weight
-            for position, impact in self.lookups[stem].impacts.items():
+            for position, impact in self.hits[stem].impacts.items():
                 scores[position] += weight * impact
         return scores
 
-    def best_expansion(self, stem: str, position: int) -> str:
-        """The expansion that gave a tool most of the stem's impact on it."""
-        best, most = "", 0.0
-        for other, strength in self.lookups[stem].strengths.items():
-            if strength <= most:  # a frequency is under 1, so no weaker one can give more
-                break
-            if (gain := strength * self._postings[other].get(position, 0.0)) > most:
-                best, most = other, gain
-        return best
+    def has(self, stem: str) -> bool:
+        """Whether a competing tool has the stem."""
+        return stem in self._postings
 
     def one_tool_has(self, stems: Sequence[str]) -> bool:
         """Whether the stems stand in a row in some field of a competing tool."""
@@ -81,31 +82,41 @@ class Retriever:
         salience = self.index.saliences.get(stem) or self.index.salience(stem)
         return salience * math.pow(idf, self.index.weights.idf_power)
 
-    def _look_up(self, stem: str) -> Lookup:
+    def _hits_of(self, stem: str) -> Hits:
         weights, importances, postings = self.index.weights, self._importances, self._postings
         importance = importances[stem]
-        found, strengths = {}, {}
+        found, in_names, strengths = {}, [], []
         for other, expansion in expansions(stem, postings, self.index).items():
             strength = expansion[0] * math.sqrt(importance * importances[other])
             # A faint likeness to a word of hundreds of tools is much work, and tells none apart.
             if other == stem or len(postings[other]) <= strength * weights.crowd:
-                found[other], strengths[other] = expansion, strength
-        strengths = dict(sorted(strengths.items(), key=itemgetter(1), reverse=True))
-        best: Postings = {}
-        further: Postings = {}
-        for other, strength in strengths.items():
-            for position, frequency in postings[other].items():
-                gain = strength * frequency
-                if position not in best:
-                    best[position] = gain
-                    continue
-                if gain > best[position]:
-                    best[position], gain = gain, best[position]
-                further[position] = further.get(position, 0.0) + gain
-        for position, gains in further.items():
-            best[position] += weights.further * gains
+                found[other] = expansion
+                strengths.append((strength, other))
+                if other in self.index.name_stems:
+                    in_names.append((other, expansion[0]))
+        impacts, best = self._impacts(sorted(strengths, reverse=True))
         closest = max(found.values())[0] if found else 0.0
-        return Lookup(best, found, strengths, closest, self.index.salience(stem), importance)
+        return Hits(impacts, best, found, in_names, closest, self.index.salience(stem), importance)
+
+    def _impacts(self, strengths: list[tuple[float, str]]) -> tuple[Postings, dict[int, str]]:
+        """Each tool's best gain, plus a share of its others, and the expansion that gave it."""
+        further = self.index.weights.further
+        impacts: Postings = {}
+        gains: Postings = {}
+        best: dict[int, str] = {}
+        for strength, other in strengths:
+            for position, frequency in self._postings[other].items():
+                gain = strength * frequency
+                if position not in gains:
+                    impacts[position] = gains[position] = gain
+                    best[position] = other
+                elif gain <= gains[position]:
+                    impacts[position] += further * gain
+                else:
+                    impacts[position] += gain - (1 - further) * gains[position]
+                    gains[position] = gain
+                    best[position] = other
+        return impacts, best
 
 
 def _without(postings: Postings, excluded: Collection[int]) -> Postings:

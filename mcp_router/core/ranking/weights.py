@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Weights:
-    """The constants of the formula that stands at the top of this package."""
+    """The constants of the formula in docs/ranking.md."""
 
     # Parse: a term's weight, where a plain word's is 1.
     literal: float = 0.22  # a word inside a URL, a path or an id
     quoted: float = 0.39
+    proper_name: float = 0.5  # a word with a capital in mid-sentence, which no tool has
     kind: float = 1.17  # the word that a value stands for
     phrase: float = 0.6  # the words that an abbreviation or a phrase stands for
     fade: float = 0.03  # lost for each term before it in its step
@@ -17,7 +18,11 @@ class Weights:
     earlier: float = 0.5  # one of the last two messages, or of the last tool's name
     offer: float = 1.6  # one of the assistant's last offer, if the user agrees to it
     repeated: float = 0.4  # more for the last request and tool, if the user asks for them again
-    remark: float = 0.7  # how much less a query leans if it gives no order
+    new_request: float = 0.25  # how much less a message leans, read as a new request
+    remark: float = 0.6  # how much less it leans if it seems to want no tool
+    follow_bias: float = 0.0  # added to the log-odds that it is a follow-up
+    reading_power: float = 0.3
+    least_likelihood: float = 0.6  # of a reading that is kept
     small_talk: float = 0.3  # a word such as "again" or "now" in the query itself
     usual_message: float = 6  # in terms; those of a longer message count less
     self_contained: float = 3.5  # the salience at which a query borrows half as much
@@ -35,7 +40,7 @@ class Weights:
     idf_power: float = 0.8
     unseen_tools: float = 13  # idf counts them in, so that it works for a catalog of two
     unlisted: float = 1.4  # the salience of a word that the table lacks
-    number: float = 0.2  # of a number or a version
+    numeral: float = 0.2  # of a number or a version
     fragment: float = 0.4  # of one CJK character, or a group that neither table nor catalog has
     # The closeness of an expansion, where the word's own is 1.
     related: float = 0.87  # times its nearness in the table
@@ -47,16 +52,21 @@ class Weights:
     crowd: float = 300  # an expansion is dropped if more tools have it than this × its strength
 
     # Rerank: a feature whose value is v multiplies a candidate's score by 1 + weight × v.
-    candidate: float = 0.5  # the share of the step's best BM25F that makes a candidate
-    name_covered: float = 0.35
+    candidate: float = 0.5  # the share of the step's best BM25F × prior that makes a candidate
+    name_covered: float = 0.25
     context: float = 0.33
     question_reads: float = 0.21
     order_reads: float = 0.095
     order_writes: float = 0.12
     no_examples: float = 0.33
     deprecated: float = -0.3
+    ruled_out: float = -0.5
     cost: float = -0.02
     usual_cost: float = 100  # in tokens; that feature is then 0.5
+    outnumbered: float = 0.1
+    short_name: float = 0.2
+    number: float = 0.1
+    server_named: float = 0.2
     last_tool: float = 0.5
     last_server: float = 1.0
 
@@ -70,6 +80,11 @@ class Weights:
     familiarity_power: float = 0.23
     fit_power: float = 2.0
     share_power: float = 2.5
+
+    # The log-odds that a person's message wants a tool.
+    chat_words: float = 1.0  # times what its wording says
+    chat_fit: float = 3.0  # times the logarithm of the strength
+    chat_bias: float = 0.0
 
     # Embeddings.
     semantic: float = 0.35  # their share of the blend

@@ -1,4 +1,4 @@
-"""The members of a call. Their descriptions are what a model reads in the tool's schema."""
+"""What a selection is asked for. Their descriptions are what a model reads in the tool's schema."""
 
 from typing import Annotated, Any, Literal
 
@@ -17,14 +17,16 @@ _MOST_USED = 20
 Detail = Literal["schema", "signature"]
 
 
-def _history(value: Any, call: ValidationInfo) -> Exchange:
-    return last_exchange(value, call.data.get("query", "")) if value != () else Exchange()
+def _history(value: Any, request: ValidationInfo) -> Exchange:
+    return last_exchange(value, request.data.get("query", ""))
+
+
+def _latest(ids: Any) -> Any:
+    return ids[-_MOST_USED:] if isinstance(ids, list | tuple) else ids
 
 
 _History = Annotated[Exchange, PlainValidator(_history, json_schema_input_type=list[Any])]
-_Latest = Annotated[
-    Texts, BeforeValidator(lambda ids: ids[-_MOST_USED:] if isinstance(ids, list | tuple) else ids)
-]
+_Latest = Annotated[Texts, BeforeValidator(_latest)]
 
 
 class Preferences(Written):
@@ -40,7 +42,7 @@ class Preferences(Written):
     detail: Detail = Field("schema", description="Signatures cost less.")
 
 
-class Call(Preferences):
+class Request(Preferences):
     """Everything that a selection depends on, but the tools."""
 
     query: str = Field(max_length=MAX_QUERY_CHARACTERS, description="What you are about to do.")
@@ -51,3 +53,4 @@ class Call(Preferences):
     scope: str = Field("default", description="Only tools of this scope compete.")
     history: _History = Field(Exchange(), description="Earlier messages.")
     used: _Latest = Field((), description="Ids called so far.")
+    chat: bool = Field(False, description="The query is a person's message, and may need no tool.")

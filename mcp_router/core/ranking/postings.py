@@ -14,8 +14,8 @@ Postings = dict[int, float]
 """A number for each of some tools. A tool is known by its position in the catalog."""
 
 
-class Index:
-    """What is computed once for a catalog. No tool's numbers depend on any other tool."""
+class InvertedIndex:
+    """What is computed once for a catalog."""
 
     def __init__(self, documents: Sequence[Document], weights: Weights) -> None:
         self.documents = documents
@@ -29,6 +29,13 @@ class Index:
         """Each stem's saturated frequency in each tool."""
         self.saliences = {stem: self.salience(stem) for stem in self.postings}
         self.name_shares = [self._shares(document.name) for document in documents]
+        self.name_stems = frozenset().union(*self.name_shares)
+        with_examples = [document for document in documents if document.examples]
+        self.share_with_examples = len(with_examples) / max(1, len(documents))
+        self.servers_by_stem: dict[str, set[str]] = {}
+        for document in documents:
+            for stem in document.server:
+                self.servers_by_stem.setdefault(stem, set()).add(document.server_name)
 
     def salience(self, stem: str) -> float:
         """How much a word says, whatever the catalog. A typical word's is 1."""
@@ -36,7 +43,7 @@ class Index:
         if is_unspaced(stem) and (len(stem) == 1 or not (listed or stem in self.postings)):
             return self.weights.fragment
         is_number = stem.removeprefix("v").isdigit()
-        return listed or (self.weights.number if is_number else self.weights.unlisted)
+        return listed or (self.weights.numeral if is_number else self.weights.unlisted)
 
     @cached_property
     def speller(self) -> Speller:

@@ -1,0 +1,98 @@
+"""What a message's wording says: whether it wants a tool, and whether it follows the last one.
+
+Each is a logistic regression over the message's cues. `scripts/build_chat.py` fits both, and writes
+a line for each cue: the cue, a tab, its weight for wanting, a tab, and its weight for following.
+"""
+
+import math
+import re
+from functools import cache
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+from mcp_router.core.language.sentences import Chunk, Message
+
+PATH = Path(__file__).parent / "data" / "chat.tsv"
+BIAS = "<any>"
+
+_MOST_CHUNKS = 40  # a request is in a message's opening, or in its close
+_CODE = re.compile(r"[a-z]_[a-z]|[a-z][A-Z][a-z]+[A-Z]|^[a-z]+[A-Z]|\w\(|[=`]")
+
+
+class Wording(NamedTuple):
+    """Two log-odds, and where the first comes from."""
+
+    wants: float
+    """That the message wants a tool."""
+    follows: float
+    """That, if so, it refers to the conversation."""
+    words: dict[str, float]
+    """What the message's words and pairs of words add to `wants`."""
+
+
+def wording_of(message: Message) -> Wording:
+    """Weigh a message's cues."""
+    table, cues = _table(), cues_of(message)
+    scale = cue_value(len(cues))
+    wants, follows = table[BIAS]
+    words: dict[str, float] = {}
+    for cue, written in cues.items():
+        if cue not in table:
+            continue
+        for_wanting, for_following = table[cue]
+        wants += scale * for_wanting
+        follows += scale * for_following
+        if written:
+            words[written] = words.get(written, 0.0) + scale * for_wanting
+    return Wording(wants, follows, words)
+
+
+def cues_of(message: Message) -> dict[str, str]:
+    """The message's words, pairs of words, opening and shape, each with its text if it has one."""
+    chunks = message.chunks
+    if len(chunks) > _MOST_CHUNKS:
+        chunks = chunks[: _MOST_CHUNKS // 2] + chunks[-_MOST_CHUNKS // 2 :]
+    words = [(_cue_of(chunk), chunk.bare) for chunk in chunks]
+    cues = dict(words)
+    for (first, said), (second, said_next) in pairwise([("<start>", ""), *words, ("<end>", "")]):
+        cues[f"{first} {second}"] = f"{said} {said_next}".strip()
+    cues[f"<length {len(chunks).bit_length()}>"] = ""
+    if chunks and chunks[-1].text.endswith("?"):
+        cues["<question>"] = ""
+    if message.has_paste:
+        cues["<paste>"] = ""
+    return cues
+
+
+def cue_value(count: int) -> float:
+    """What each of so many cues counts, so that a long message is not surer for being long."""
+    return math.pow(count, -0.25)
+
+
+def probability(log_odds: float) -> float:
+    """The logistic function, in a form that cannot overflow."""
+    return (1 + math.tanh(log_odds / 2)) / 2
+
+
+def _cue_of(chunk: Chunk) -> str:
+    if chunk.is_ruled_out:
+        return "<not>"
+    if chunk.kind:
+        return f"<{chunk.kind}>"
+    if _CODE.search(chunk.text):
+        return "<code>"
+    if chunk.is_quoted:
+        return "<quote>"
+    if any(map(str.isdigit, chunk.bare)):
+        return "<number>"
+    return "".join(chunk.stems[:3]) or "<mark>"
+
+
+@cache
+def _table() -> dict[str, tuple[float, float]]:
+    table = {}
+    for line in PATH.read_text(encoding="utf-8").splitlines():
+        cue, wants, follows = line.split("\t")
+        table[cue] = float(wants), float(follows)
+    return table

@@ -1,0 +1,51 @@
+"""Reading a ranking back: which words gave a tool its match, and which met nothing."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from mcp_router.core.ranking.expansion import Relation
+from mcp_router.core.ranking.query import Step
+from mcp_router.core.ranking.retrieval import Retriever
+
+
+class Evidence(NamedTuple):
+    """What one term gave one tool."""
+
+    word: str
+    met: str
+    """The tool's word, as the tool has it."""
+    closeness: float
+    relation: Relation
+    in_example: bool
+    from_history: bool
+    points: float
+
+
+def evidence_for(position: int, steps: Iterable[Step], retriever: Retriever) -> list[Evidence]:
+    """What each term of the steps gave the tool."""
+    document = retriever.index.documents[position]
+    found = []
+    for step in steps:
+        for stem, term in step.terms.items():
+            hits = retriever.hits[stem]
+            if position not in hits.impacts:
+                continue
+            best = hits.best_expansions[position]
+            closeness, relation = hits.expansions[best]
+            in_example = best not in document.written
+            met = document.written_in_examples[best] if in_example else document.written[best]
+            points = term.weight * hits.impacts[position]
+            found.append(
+                Evidence(term.word, met, closeness, relation, in_example, not term.origin, points)
+            )
+    return found
+
+
+def unmatched_words(steps: Iterable[Step], retriever: Retriever) -> list[str]:
+    """The query's own words that no competing tool has, or has a close word for."""
+    is_met: dict[str, bool] = {}
+    for step in steps:
+        for stem, term in step.terms.items():
+            is_close = retriever.hits[stem].closest >= retriever.index.weights.broader
+            is_met[term.word] = is_met.get(term.word) or is_close or not term.origin
+    return [word for word, met in is_met.items() if not met]
