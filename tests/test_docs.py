@@ -24,7 +24,7 @@ from mcp_router.files.reader import parse_json, read_document
 from mcp_router.files.settings import Settings
 from mcp_router.quality.evaluation import Case
 from mcp_router.router import MultiSessionClient
-from mcp_router.router.config.options import Options
+from mcp_router.servers.options import Options
 
 from live import PATIENCE, real_servers
 from support import ROOT, needs_node, run

@@ -20,7 +20,9 @@ LAYERS = [
     "files",
     "api",
     "quality",
+    "menu",
     "cell",
+    "servers",
     "router",
     "adapters",
     "setup",
@@ -28,7 +30,8 @@ LAYERS = [
     "cli",
 ]
 MAY_IMPORT = {layer: set(LAYERS[: at + 1]) for at, layer in enumerate(LAYERS)}
-MAY_IMPORT["router"].remove("cell")
+for inner in ("servers", "router"):
+    MAY_IMPORT[inner].remove("cell")
 IMPURE = {"asyncio", "datetime", "logging", "os", "random", "secrets", "socket", "time", "urllib"}
 CONNECTING = {"httpx2", "mcp", "socket", "subprocess", "urllib"}
 HERMES = {"hermes_cli", "tools", "toolsets", "gateway"}  # the host brings them
@@ -64,7 +67,7 @@ def test_the_core_has_no_clock_randomness_or_logging():
     )
 
 
-@pytest.mark.parametrize("layer", ["common", "core", "files", "api", "quality", "cell"])
+@pytest.mark.parametrize("layer", ["common", "core", "files", "api", "quality", "cell", "menu"])
 def test_the_selector_and_the_cell_cannot_connect(layer):
     assert not {parts[0] for parts in imports(layer)} & CONNECTING
 

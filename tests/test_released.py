@@ -7,7 +7,7 @@ from mcp_router.files.config import section_of
 from mcp_router.files.reader import read_document
 from mcp_router.files.settings import read_settings
 from mcp_router.quality.cases import read_cases
-from mcp_router.router.config.options import read_options
+from mcp_router.servers.options import read_options
 
 from support import ROOT
 from surface import surface

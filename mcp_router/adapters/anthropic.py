@@ -16,8 +16,9 @@ with needs_extra("mcp"):
 
 from mcp_router.adapters import search
 from mcp_router.adapters.results import Media, is_common_image, parts_of
+from mcp_router.common.names import SEARCH
 from mcp_router.common.text import to_json
-from mcp_router.router import ToolRouter, meta
+from mcp_router.router import ToolRouter
 from mcp_router.schema.portable import portable, with_note
 
 __all__ = ["dispatch", "search_tools", "tools"]
@@ -70,7 +71,7 @@ async def search_tools(router: ToolRouter) -> list[dict[str, Any]]:
     ['mcp_find_tools']
     """
     listed = await router.list_tools()
-    if any(tool.name == meta.SEARCH for tool in listed):
+    if any(tool.name == SEARCH for tool in listed):
         raise InputError('search_tools needs a router that lists its tools: use strategy="all"')
     finder = types.Tool(
         name=search.NAME, description=search.DESCRIPTION, input_schema=search.SCHEMA

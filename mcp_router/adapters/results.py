@@ -51,7 +51,7 @@ def text_of(result: types.CallToolResult) -> str:
 
 def flagged_text_of(result: types.CallToolResult) -> str:
     """The same, for an API that has no way to mark an error."""
-    return "Error: " * result.is_error + text_of(result)
+    return f"Error: {text_of(result)}" if result.is_error else text_of(result)
 
 
 def annotations_of(result: types.CallToolResult) -> dict[str, Any] | None:

@@ -6,9 +6,11 @@ to the end. So a list only grows at its end, which keeps a prompt cache warm; a 
 the same list in another process; and two conversations cannot affect each other.
 
 When the list outgrows `max_shown`, only the half that was asked for most lately stays. Dropping
-one tool a turn would spoil the cache on every turn, and this spoils it once in several.
+one tool a turn would spoil the cache on every turn, and this spoils it once in several. A weak
+match takes only a place that is free, or that another weak match has.
 """
 
+import logging
 import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -22,15 +24,19 @@ from pydantic import BeforeValidator, Field
 from mcp_router.adapters import search
 from mcp_router.api import Catalog, select_tools
 from mcp_router.common.errors import InputError, did_you_mean, quoted
+from mcp_router.common.text import ends_of
 from mcp_router.common.validation import Ceiling, Names, Share, Written, parse
+from mcp_router.core.answer import Selection
 from mcp_router.core.formats import fields_of
 from mcp_router.core.overrides import Overrides, read_overrides
 from mcp_router.core.ranking.embeddings import EmbedFn
 from mcp_router.core.request import DEFAULT_MAX_TOOLS, DEFAULT_MIN_RELEVANCE
 
+logger = logging.getLogger("mcp_router.adapters")
+
 _CACHED_INDEXES = 8
 _CACHED_CHOICES = 2048
-_ENDS_READ = 2000  # characters; between a long message's ends is what the user pasted
+_STRONG = 0.5  # the relevance of a match that may push others out
 
 
 class Options(TypedDict, total=False):
@@ -46,6 +52,8 @@ class Options(TypedDict, total=False):
         aliases: Word to like words, as for `select_tools`.
         overrides: Changes to tools by name or pattern, such as examples, as for `Catalog`.
         embed_fn: A function from texts to their vectors, as for `Catalog`.
+        on_select: Is called with the `Selection` for the user's latest message, before each request
+            to the model.
     """
 
     max_tools: int
@@ -56,6 +64,7 @@ class Options(TypedDict, total=False):
     aliases: Mapping[str, str | Sequence[str]]
     overrides: Mapping[str, Mapping[str, Any]]
     embed_fn: EmbedFn
+    on_select: Callable[[Selection], object]
 
 
 class _Settings(Written):
@@ -67,6 +76,7 @@ class _Settings(Written):
     aliases: dict[str, Names] = Field(default_factory=dict)
     overrides: Annotated[Overrides, BeforeValidator(read_overrides)] = Field(default_factory=dict)
     embed_fn: Callable[..., Any] | None = None
+    on_select: Callable[..., Any] | None = None
 
 
 class Event(NamedTuple):
@@ -96,6 +106,14 @@ class Candidate:
     """An MCP tool's `_meta`."""
 
 
+class _Place(NamedTuple):
+    """A shown tool's claim to stay. The greater is the better."""
+
+    is_strong: bool
+    step: int
+    precedence: int
+
+
 class Selector:
     """One agent's options and indexes. Safe to share between conversations and threads.
 
@@ -107,32 +125,47 @@ class Selector:
 
     >>> names = ["send_email", "read_file", "get_weather"]
     >>> tools = [Candidate(name, "", {"name": name}, None) for name in names]
-    >>> Selector({}).shown(tools, [Event("user", "the weather"), Event("user", "email Ann")])
+    >>> Selector({}).shown(tools, [Event("user", "get the weather"), Event("user", "email Ann")])
     ['get_weather', 'send_email']
     """
 
     def __init__(self, options: Options) -> None:
         settings = parse(_Settings, options)
         self._max_shown = settings.max_shown or 3 * settings.max_tools
+        self._on_select = settings.on_select
         self._indexed = lru_cache(_CACHED_INDEXES)(partial(_Index, settings))
 
     def shown(self, tools: Iterable[Candidate], conversation: Iterable[Event]) -> list[str]:
         """The names of the tools to show after this conversation, in the order to show them."""
         index = self._indexed(tuple(tools))
-        last_asked: dict[str, tuple[int, int]] = {}  # in the order shown
-        for step, asked in enumerate(index.replay(conversation)):
+        places: dict[str, _Place] = {}  # in the order shown
+        latest = None
+        for step, (asked, selection) in enumerate(index.replay(conversation)):
+            latest = selection or latest
             names = [name for name in asked if name not in index.pinned][: self._max_shown]
-            last_asked |= {name: (step, -rank) for rank, name in enumerate(names)}
-            if len(last_asked) > self._max_shown:
-                room = max(len(names), self._max_shown // 2)
-                kept = sorted(last_asked, key=last_asked.__getitem__)[-room:]
-                last_asked = {name: when for name, when in last_asked.items() if name in kept}
-        return [*index.pinned, *last_asked]
+            for rank, name in enumerate(names):
+                is_strong = asked[name] or (name in places and places[name].is_strong)
+                places[name] = _Place(is_strong, step, -rank)
+            if len(places) > self._max_shown:
+                places = self._thinned(places, [name for name in names if asked[name]])
+        shown = [*index.pinned, *places]
+        logger.debug("showing %s", shown)
+        if latest and self._on_select:
+            self._on_select(latest.model_copy(deep=True))  # ours is cached
+        return shown
 
     def found(self, tools: Iterable[Candidate], query: str) -> list[str]:
         """The names of the tools that a search finds, best first."""
-        [names] = self._indexed(tuple(tools)).replay([Event("search", query)])
-        return list(names[: self._max_shown])
+        [(names, _)] = self._indexed(tuple(tools)).replay([Event("search", query)])
+        return list(names)[: self._max_shown]
+
+    def _thinned(self, places: dict[str, _Place], wanted_now: list[str]) -> dict[str, _Place]:
+        """Weak matches go first. Only if the strong ones alone are too many do the older go."""
+        room = self._max_shown
+        if sum(place.is_strong for place in places.values()) > room:
+            room = max(len(wanted_now), self._max_shown // 2)
+        kept = sorted(places, key=places.__getitem__)[-room:]
+        return {name: place for name, place in places.items() if name in kept}
 
 
 class _Index:
@@ -153,44 +186,49 @@ class _Index:
         pinned = dict.fromkeys([*settings.pinned, *loaded])
         self.pinned = [name for name in pinned if name in self._enabled]
 
-    def replay(self, conversation: Iterable[Event]) -> Iterator[Sequence[str]]:
-        """The tools that each event asks for, best first."""
+    def replay(
+        self, conversation: Iterable[Event]
+    ) -> Iterator[tuple[dict[str, bool], Selection | None]]:
+        """The tools that each event asks for, best first, each with whether it does so strongly.
+
+        For a user's message, the selection comes too.
+        """
         latest: dict[str, str] = {}  # each role's last message, oldest first
         used: tuple[str, ...] = ()
         for kind, text in conversation:
             if kind == "search":
-                yield self._chosen(_ends(text))
+                yield {choice.id: True for choice in self._chosen(ends_of(text)).selected}, None
             elif kind in ("found", "call"):
                 if text in self._enabled:
                     used = (text,) if kind == "call" else used
-                    yield [text]
-            elif message := _ends(text).strip():
+                    yield {text: True}, None
+            elif message := ends_of(text).strip():
                 if kind == "user":
-                    budget = self._settings.budget_tokens
-                    yield self._chosen(message, budget, tuple(latest.items()), used)
+                    answer = self._chosen(message, True, tuple(latest.items()), used)
+                    yield {each.id: each.relevance >= _STRONG for each in answer.selected}, answer
                 latest.pop(kind, None)
                 latest[kind] = message
 
     def _choose(
         self,
         query: str,
-        budget_tokens: int = sys.maxsize,
+        chat: bool = False,
         history: tuple[tuple[str, str], ...] = (),
         used: tuple[str, ...] = (),
-    ) -> tuple[str, ...]:
-        answer = select_tools(
+    ) -> Selection:
+        return select_tools(
             query,
             self._catalog,
             history=[{"role": role, "content": content} for role, content in history],
             used=used,
             max_tools=self._settings.max_tools,
-            budget_tokens=budget_tokens,
+            budget_tokens=self._settings.budget_tokens if chat else sys.maxsize,
             min_relevance=self._settings.min_relevance,
             aliases=self._settings.aliases,
             omit_rejected=True,
             no_fallback=True,
+            chat=chat,
         )
-        return tuple(choice.id for choice in answer.selected)
 
 
 def _definition(candidate: Candidate) -> dict[str, Any]:
@@ -200,7 +238,3 @@ def _definition(candidate: Candidate) -> dict[str, Any]:
         server, name = "", candidate.name
     identity = {"id": candidate.name, "name": name, "server": server, "_meta": candidate.meta}
     return {**fields_of(candidate.tool), **identity}
-
-
-def _ends(text: str) -> str:
-    return text if len(text) <= 2 * _ENDS_READ else f"{text[:_ENDS_READ]}\n{text[-_ENDS_READ:]}"

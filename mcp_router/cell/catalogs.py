@@ -8,38 +8,38 @@ from pathlib import Path
 from mcp_router.api import Catalog
 from mcp_router.cell.demo import DEMO_TOOLS
 from mcp_router.common.text import counted
-from mcp_router.core.overrides import overridden, unmatched_warnings, with_usage
+from mcp_router.core.overrides import unmatched_warnings, with_usage
 from mcp_router.core.profile import Definition, ToolProfile, profiles
 from mcp_router.files.catalog import read_tools
-from mcp_router.files.settings import Settings
+from mcp_router.files.settings import LoadedSettings
 from mcp_router.files.usage import read_usage
 
 _SOURCES_NAMED = 2
 
 
-def catalog_of(tools: Iterable[Definition], settings: Settings) -> Catalog:
+def catalog_of(tools: Iterable[Definition], settings: LoadedSettings) -> Catalog:
     """The tools under the user's overrides, with the queries of the usage log as examples."""
-    changed, _ = overridden(profiles(tools), settings.overrides)
+    changed, _ = settings.applied_to(profiles(tools))
     return _indexed(changed, settings, learn=True)
 
 
-def configured_catalog(settings: Settings, *, learn: bool = True) -> Catalog:
+def configured_catalog(settings: LoadedSettings, *, learn: bool = True) -> Catalog:
     """The tools of the `catalog` setting. An override that matches none is warned of."""
     if not settings.catalog:
         return catalog_of(DEMO_TOOLS, settings)
-    tools, unmatched = overridden(read_tools(settings.catalog), settings.overrides)
+    tools, unmatched = settings.applied_to(read_tools(settings.catalog))
     for warning in unmatched_warnings(unmatched, settings.overrides):
         warnings.warn(warning, stacklevel=2)
     return _indexed(tools, settings, learn=learn)
 
 
-def _indexed(tools: list[ToolProfile], settings: Settings, *, learn: bool) -> Catalog:
+def _indexed(tools: list[ToolProfile], settings: LoadedSettings, *, learn: bool) -> Catalog:
     if learn and settings.usage_log:
         tools = with_usage(tools, read_usage(Path(settings.usage_log)))
     return Catalog(tools, phrasebook=settings.phrasebook)
 
 
-def described(settings: Settings, catalog: Catalog) -> str:
+def described(settings: LoadedSettings, catalog: Catalog) -> str:
     """Where the configured catalog is from, and its size."""
     size = f"({counted(len(catalog), 'tool')})"
     if not settings.catalog:

@@ -8,10 +8,10 @@ from mcp_router.common.text import inert, to_json
 from mcp_router.common.validation import parse
 from mcp_router.core.request import Request
 from mcp_router.core.select import select
-from mcp_router.files.settings import Settings
+from mcp_router.files.settings import LoadedSettings
 
 
-def run_command(settings: Settings, catalog: Catalog | None, query: str) -> str:
+def run_command(settings: LoadedSettings, catalog: Catalog | None, query: str) -> str:
     """Select for the query. Without one say what the cell does, and for `help` give the manual."""
     if query.strip().lower() in ("help", "--help", "-h"):
         return manifest.HELP_PAGE.read_text(encoding="utf-8").rstrip()
@@ -24,7 +24,7 @@ def run_command(settings: Settings, catalog: Catalog | None, query: str) -> str:
     return report(select(request, catalog.index), source)
 
 
-def _overview(settings: Settings, source: str) -> str:
+def _overview(settings: LoadedSettings, source: str) -> str:
     in_force = [f"  {name:16} {to_json(value)}" for name, value in settings.preferences().items()]
     return "\n".join(
         [

@@ -1,11 +1,15 @@
 """What the cell and its host know of each other."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
 from mcp_router.files.config import Section
+
+
+def _no_suggestions(message: str, history: Sequence[object]) -> str:
+    return ""
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,8 @@ class Registration:
             `InputError`.
         help_page: The Markdown file of the manual.
         hint: A sentence for the model's system prompt.
+        suggest: From a person's message and the messages before it to a text for the model, which
+            names the tools that the message needs. It is empty if none is needed.
 
     `Cell` has an example.
     """
@@ -38,6 +44,7 @@ class Registration:
     run_command: Callable[[str], str]
     help_page: Path
     hint: str
+    suggest: Callable[[str, Sequence[object]], str] = field(default=_no_suggestions)
 
 
 class Host(Protocol):

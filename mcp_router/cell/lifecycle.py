@@ -8,7 +8,7 @@ from mcp_router.cell.catalogs import configured_catalog
 from mcp_router.cell.command import run_command
 from mcp_router.cell.host import Host, Registration
 from mcp_router.common.errors import located
-from mcp_router.files.settings import Settings, read_settings
+from mcp_router.files.settings import LoadedSettings, read_settings
 
 
 class Cell:
@@ -61,20 +61,22 @@ class Cell:
             self._host.unregister()
         self.state, self.cause = "stopped", ""
 
-    def _registration(self, settings: Settings) -> Registration:
+    def _registration(self, settings: LoadedSettings) -> Registration:
         from mcp_router.cell import tool  # jsonschema would double the time of `mcp-router select`
 
         with located("catalog"):
             catalog = configured_catalog(settings) if settings.catalog else None
+        select_tool = tool.SelectTool(settings, catalog, self._host.own_tools)
         return Registration(
             tool_name=manifest.TOOL,
             tool_description=tool.DESCRIPTION,
             input_schema=tool.input_schema(settings),
             output_schema=tool.output_schema(),
-            call_tool=tool.SelectTool(settings, catalog, self._host.own_tools),
+            call_tool=select_tool,
             command_name=manifest.COMMAND,
             command_description=manifest.DESCRIPTION,
             run_command=partial(run_command, settings, catalog),
             help_page=manifest.HELP_PAGE,
             hint=manifest.HINT,
+            suggest=select_tool.suggest,
         )

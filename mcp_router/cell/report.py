@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from mcp_router.common.text import inert, shortened
+from mcp_router.common.text import as_table, inert, shortened
 from mcp_router.core.explanation import Contribution, Explanation
 from mcp_router.core.verdict import Verdict
 
@@ -57,12 +57,8 @@ def why_report(query: str, source: str, why: Explanation, colour: bool = False) 
         (_YELLOW if why.reason else _GREEN, f"{_id(why.id)} {place}, and {fate}."),
     ]
     if tools := [each for each in (why, why.winner) if each and each.rank]:
-        rows = _rows(tools)
-        widths = [max(len(inert(cell)) for cell in column) for column in zip(*rows, strict=True)]
         lines.append(("", ""))
-        for row in rows:
-            cells = [inert(cell).ljust(width) for cell, width in zip(row, widths, strict=True)]
-            lines.append(("", "  ".join(cells).rstrip()))
+        lines += [("", line) for line in as_table(_rows(tools), align="<" * (1 + len(tools)))]
     if why.need is not None:
         weighed = ", ".join(f"{word} {weight:+.2f}" for word, weight in why.need_words.items())
         lines += [("", ""), ("", f"It wants a tool with likelihood {why.need:.2f}: {weighed}")]

@@ -12,9 +12,12 @@ from mcp_router.cell.catalogs import catalog_of
 from mcp_router.cell.handover import handed_over
 from mcp_router.common.errors import InputError
 from mcp_router.common.limits import MAX_TOOLS
+from mcp_router.common.text import ends_of
 from mcp_router.core.answer import Selection
 from mcp_router.core.request import Request
-from mcp_router.files.settings import Settings
+from mcp_router.files.settings import LoadedSettings
+from mcp_router.menu.menu import listed_name
+from mcp_router.menu.suggestions import SUGGESTING, suggestion_line, suggestion_text
 from mcp_router.schema.arguments import read_arguments
 
 DESCRIPTION = (
@@ -41,7 +44,7 @@ class _Untitled(GenerateJsonSchema):
         return False
 
 
-def input_schema(settings: Settings) -> dict[str, Any]:
+def input_schema(settings: LoadedSettings) -> dict[str, Any]:
     schema = Request.model_json_schema(schema_generator=_Untitled)
     members = schema["properties"]
     del members["chat"]  # a model that calls the tool wants one
@@ -69,7 +72,7 @@ class SelectTool:
 
     def __init__(
         self,
-        settings: Settings,
+        settings: LoadedSettings,
         catalog: Catalog | None,
         own_tools: Callable[[], Sequence[dict[str, Any]]],
     ) -> None:
@@ -88,6 +91,16 @@ class SelectTool:
             return select_tools(tools=catalog, **members).to_dict()
         catalog = self._default_catalog()
         return handed_over(select_tools(tools=catalog, **members), catalog).to_dict()
+
+    def suggest(self, message: str, history: Sequence[object]) -> str:
+        """The tools that a person's message needs, as a text for the model, or nothing."""
+        catalog = self._default_catalog()
+        members = {**self._preferences, **SUGGESTING, "history": history}
+        lines = {}
+        for choice in select_tools(ends_of(message), catalog, **members).selected:
+            tool = catalog[choice.id]
+            lines[suggestion_line(listed_name(tool), tool, "")] = ""
+        return suggestion_text(lines, has_executor=False) if lines else ""
 
     def _default_catalog(self) -> Catalog:
         if self._catalog is not None:

@@ -22,7 +22,11 @@ def main(argv: Sequence[str] | None = None) -> int:
             encoding = "utf-8-sig" if stream is sys.stdin else "utf-8"
             stream.reconfigure(encoding=encoding, errors="backslashreplace")
     warnings.formatwarning = lambda message, *_, **__: f"mcp-router: {inert(str(message))}\n"
-    args = build_parser().parse_args(argv)
+    parser = build_parser()
+    args = parser.parse_args(argv)
+    if args.command is None:
+        parser.print_help()
+        return 0
     try:
         # A command's module is imported only to run it, which keeps `select` quick to start.
         status: int = import_module(f"mcp_router.cli.{args.command}").run(args)

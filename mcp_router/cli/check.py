@@ -5,7 +5,7 @@ from argparse import Namespace
 from tqdm import tqdm
 
 from mcp_router.cell.catalogs import configured_catalog
-from mcp_router.cli.settings import settings_from
+from mcp_router.cli.settings import of_servers, settings_from
 from mcp_router.common.errors import InputError
 from mcp_router.common.text import inert, shortened, to_json
 from mcp_router.files.storage import write_whole
@@ -13,7 +13,7 @@ from mcp_router.quality.check import Checker, Finding, template
 
 _ADVICE = {
     "no_description": "No description. Only the name and any examples can be matched.",
-    "no_examples": "No examples. --template FILE writes a file to fill in.",
+    "no_examples": "No examples. Run `mcp-router teach`, or fill in the file of --template FILE.",
     "look_alike": "Looks like another tool. Turn one off, or give each its own examples.",
     "over_budget": 'Over the budget. Raise budget_tokens, or set "detail": "signature".',
     "not_found": "Not among the first five for these examples of its own. Make them more specific.",
@@ -24,27 +24,28 @@ def run(args: Namespace) -> int:
     settings = settings_from(args)
     if not settings.catalog:
         raise InputError("check needs --catalog, or a `catalog` in the config")
-    if args.template and args.template.exists():
-        raise InputError(
-            f"{args.template}: exists already, and may hold your work. Name a new file"
-        )
+    file = args.template
+    if file and args.config:  # where `"overrides": "FILE"` in that config will look
+        file = args.config.parent / file
+    if file and file.exists():
+        raise InputError(f"{file}: exists already, and may hold your work. Name a new file")
     index = configured_catalog(settings, learn=False).index
     checker = Checker(index, settings, settings.phrasebook)
-    tools = tqdm(checker.tools, unit=" tools", delay=2, leave=False, disable=None)
+    checked = of_servers(checker.tools, args.servers)
+    tools = tqdm(checked, unit=" tools", delay=2, leave=False, disable=None)
     findings = [finding for tool in tools for finding in checker.findings(tool)]
-    lacking = [tool for tool in checker.tools if not tool.examples]
-    if args.template:
-        write_whole(args.template, template(lacking).encode())
+    lacking = [tool for tool in checked if not tool.examples]
+    if file:
+        write_whole(file, template(lacking).encode())
     if args.json:
         found = [finding._asdict() for finding in findings]
-        print(to_json({"tools": len(checker.tools), "findings": found}, indent=2))
+        print(to_json({"tools": len(checked), "findings": found}, indent=2))
         return 0
     _print(findings)
-    print(
-        f"{len({each.id for each in findings})} of {len(checker.tools)} tools may be hard to find."
-    )
-    if args.template:
-        print(inert(f"Fill in {args.template}, and name it as `overrides` in your config."))
+    print(f"{len({each.id for each in findings})} of {len(checked)} tools may be hard to find.")
+    if file:
+        setting = f'"overrides": {to_json(str(args.template if args.config else file.absolute()))}'
+        print(inert(f'Fill in {file}, and add {setting} to "mcp-router" in your config.'))
     return 0
 
 

@@ -66,7 +66,8 @@ def _print(found: dict[str, Any], floor: float) -> None:
             print(_row(inert(shortened(kind, 40)), figures, *_MEANINGS))
     print("\nmin_relevance    served  abstains    tokens")
     for each, figures in found["by_min_relevance"].items():
-        print(_row(each, figures, "served", "abstains", "tokens") + "  in force" * (each == floor))
+        row = _row(each, figures, "served", "abstains", "tokens")
+        print(f"{row}  in force" if each == floor else row)
 
 
 def _row(label: str | float, figures: dict[str, Any], *names: str) -> str:

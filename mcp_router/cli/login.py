@@ -10,9 +10,8 @@ from mcp_router.cli.live import log_to_stderr
 from mcp_router.cli.settings import server_list_from
 from mcp_router.common.errors import InputError, located, unknown_name
 from mcp_router.common.text import inert
-from mcp_router.files.reader import read_document
 from mcp_router.router.client.oauth import Login
-from mcp_router.router.config.server_list import read_server_list
+from mcp_router.servers.config import load
 
 
 def run(args: Namespace) -> int:
@@ -32,7 +31,7 @@ def run(args: Namespace) -> int:
 def login_from(args: Namespace) -> Login:
     """The login of the server that the command line names."""
     file = server_list_from(args)
-    specs = read_server_list(read_document(file), file)
+    specs = load(file).servers
     if args.server not in specs:
         raise InputError(
             f"{file}: among the servers in use here, {unknown_name(args.server, specs)}"

@@ -1,6 +1,6 @@
 """The commands and their flags. Values stay text here: the models validate them."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from collections.abc import Iterable
 from os.path import expanduser
 from pathlib import Path
@@ -16,9 +16,13 @@ def build_parser() -> ArgumentParser:
     """The parser of the whole command line."""
     parser = ArgumentParser(prog="mcp-router", description=manifest.DESCRIPTION, allow_abbrev=False)
     parser.add_argument("--version", action="version", version=f"%(prog)s {manifest.VERSION}")
-    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND")
     for name, summary, *flag_groups in (
         ("setup", "put your assistants' servers behind the gateway", _setup, _start_timeout),
+        ("status", "show each server's state, and what is wrong", _servers, _start_timeout, _json),
+        ("log", "show the gateway's suggestions, searches and calls", _servers, _json),
+        ("call", "run one tool through the gateway's policy", _servers, _start_timeout, _call),
+        ("teach", "have your own model write examples for your servers", _catalog, _config, _teach),
         ("select", "select tools for a query", _catalog, _config, _select),
         ("shell", "type to the cell in the built-in host", _catalog, _config),
         ("serve", "serve the cell as an MCP server", _config, _http),
@@ -97,8 +101,26 @@ def _eval(command: ArgumentParser) -> None:
     add("--json", action="store_true", help="print the figures and the misses as JSON")
 
 
+def _json(command: ArgumentParser) -> None:
+    command.add_argument("--json", action="store_true", help="print JSON")
+
+
+def _call(command: ArgumentParser) -> None:
+    command.add_argument("tool", metavar="TOOL", help="its name, in any spelling")
+    command.add_argument("arguments", nargs="?", metavar="JSON", help="an object of its arguments")
+    command.add_argument("--json", action="store_true", help="print the whole result as JSON")
+
+
+def _teach(command: ArgumentParser) -> None:
+    command.add_argument("servers", nargs="*", metavar="SERVER", help="default: all that need it")
+    add = command.add_mutually_exclusive_group(required=True).add_argument
+    add("--with", dest="model", metavar="COMMAND", help="claude, codex, or one that answers stdin")
+    add("--example", nargs=2, metavar=("REQUEST", "TOOL"), help="add one example by hand")
+
+
 def _check(command: ArgumentParser) -> None:
     add = command.add_argument
+    add("servers", nargs="*", metavar="SERVER", help="default: the whole catalog")
     add("--json", action="store_true", help="print the findings as JSON")
     add("--template", type=_path, metavar="FILE", help="write the tools that lack examples here")
 
@@ -171,6 +193,23 @@ def _setup(command: ArgumentParser) -> None:
         metavar="ASSISTANT|FILE",
         help="an assistant's name, or a server list (default: every assistant found)",
     )
+    add = command.add_argument
+    add(
+        "--keep",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="leave a server in the assistant",
+    )
+    add(
+        "--move",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="move one that stays for convenience",
+    )
+    add("--hooks", action=BooleanOptionalAction, help="whether to install hooks (default: yes)")
     add = command.add_mutually_exclusive_group().add_argument
+    add("--by-hand", action="store_true", help="print the changes, for you to make")
     add("--apply", action="store_true", help="replace the assistant's servers with the gateway")
     add("--undo", action="store_true", help="put the assistant's servers back")

@@ -19,6 +19,7 @@ from mcp_router.core.explanation import explanation_of
 from mcp_router.core.request import Request
 from mcp_router.core.select import select
 from mcp_router.core.wording import selection_of
+from mcp_router.menu.menu import saved_menu
 
 
 def run(args: Namespace) -> int:
@@ -51,8 +52,6 @@ def run(args: Namespace) -> int:
 
 
 def _menu(args: Namespace, request: Request, catalog: Catalog) -> dict[str, Any]:
-    from mcp_router.router.menu import saved_menu  # it needs the [mcp] extra
-
     governing, ceilings = (
         ("aliases", "extra_stopwords", "min_relevance"),
         ("budget_tokens", "max_tools"),

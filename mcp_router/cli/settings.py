@@ -1,18 +1,19 @@
 """What a command takes from its config: the cell's settings, or the server list."""
 
 from argparse import Namespace
+from collections.abc import Sequence
 from pathlib import Path
 
 from mcp_router.cell import manifest
-from mcp_router.common.errors import InputError
-from mcp_router.files import saved_lists
-from mcp_router.files.dialects import lists_servers
-from mcp_router.files.reader import read_document
-from mcp_router.files.settings import Settings, read_settings
+from mcp_router.common.errors import InputError, unknown_name
+from mcp_router.core.profile import ToolProfile
+from mcp_router.files.config import read_config
+from mcp_router.files.settings import LoadedSettings, read_settings
 from mcp_router.hosts.standalone import StandaloneHost
+from mcp_router.servers import saved_lists
 
 
-def settings_from(args: Namespace) -> Settings:
+def settings_from(args: Namespace) -> LoadedSettings:
     """The config's settings, with `--catalog` in place of its `catalog`.
 
     Raises:
@@ -33,9 +34,20 @@ def server_list_from(args: Namespace) -> Path:
     return Path(args.config)
 
 
+def of_servers(tools: Sequence[ToolProfile], servers: Sequence[str]) -> list[ToolProfile]:
+    """The tools of the servers that a command line names, or all if it names none."""
+    known = sorted({tool.server for tool in tools})
+    for server in servers:
+        if server not in known:
+            raise InputError(f"among the servers, {unknown_name(server, known)}")
+    return [tool for tool in tools if not servers or tool.server in servers]
+
+
 def _refuse_a_server_list(config: Path) -> None:
-    document = read_document(config)
-    if document.get(saved_lists.SECTION):
+    from mcp_router.servers.lists import lists_servers  # `select` starts sooner without it
+
+    document = read_config(config)
+    if saved_lists.SECTION in document:
         raise InputError(
             f"{config}: has no tools saved for this project. Add a server to your assistant and "
             "run `mcp-router setup` again, or give --catalog"

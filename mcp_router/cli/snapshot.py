@@ -12,13 +12,13 @@ from mcp_router.cli.settings import server_list_from
 from mcp_router.common.errors import InputError
 from mcp_router.common.json_values import value_at
 from mcp_router.common.text import inert
-from mcp_router.core.profile import profiles
-from mcp_router.files.dialects import lists_servers
+from mcp_router.core.profile import ToolProfile, profiles
 from mcp_router.files.reader import read_document
 from mcp_router.files.snapshots import save_snapshot, snapshot_name
 from mcp_router.files.storage import make_folder
 from mcp_router.router import MultiSessionClient, ServerStatus
-from mcp_router.router.client import pool_of
+from mcp_router.router.client.listing import as_json
+from mcp_router.servers.lists import lists_servers
 
 _SOME_FAILED = 1
 
@@ -35,7 +35,7 @@ def run(args: Namespace) -> int:
             raise InputError(
                 f"{file}: is a server list, which a snapshot would replace; change --out"
             )
-    servers = run_to_the_end(_list_all(client), clean_up=pool_of(client).stop)
+    servers = run_to_the_end(_list_all(client), clean_up=client.stop)
     rows = {name: _save(args.out, name, server) for name, server in servers.items()}
     for file in sorted({*args.out.glob("*.json")} - files):
         if isinstance(value_at(_document_in(file), ["tools"]), list):
@@ -49,16 +49,26 @@ def run(args: Namespace) -> int:
     return 0 if all(server.state == "ready" for server in servers.values()) else _SOME_FAILED
 
 
+def listed_tools(config: Path) -> list[ToolProfile]:
+    """The tools of a list's servers, which are started to ask them."""
+    log_to_stderr(logging.WARNING)
+    client = MultiSessionClient.from_config(config, lazy=False)
+    tools = []
+    for name, server in run_to_the_end(_list_all(client), clean_up=client.stop).items():
+        tools += profiles(tool | {"server": name} for tool in as_json(server.tools))
+    return tools
+
+
 async def _list_all(client: MultiSessionClient) -> dict[str, ServerStatus]:
     async with client:
-        await pool_of(client).wait_for_start(patience=math.inf)
+        await client.wait_for_start(patience=math.inf)
         return client.servers
 
 
 def _save(folder: Path, name: str, server: ServerStatus) -> str:
     if server.state != "ready":
         return _no_tools(f"unavailable, any earlier file is kept: {server.error}")
-    tools = [t.model_dump(by_alias=True, exclude_none=True, mode="json") for t in server.tools]
+    tools = as_json(server.tools)
     cost = sum(tool.tokens for tool in profiles(tools))
     return f"{len(tools):5}  {cost:7}  saved to {save_snapshot(folder, name, tools)}"
 

@@ -1,9 +1,19 @@
 """The names of a tool, and the one matcher of the patterns that pick tools out."""
 
-import hashlib
 import re
 from collections.abc import Collection, Iterable
 from fnmatch import fnmatchcase
+
+from mcp_router.common.text import digest
+
+# The gateway's own tools. It does not list the last two, which are for an assistant's hooks.
+SEARCH = "mcp_search_tools"
+SEARCH_REGEX = "mcp_search_tool_regex"
+GET_SCHEMA = "mcp_get_tool_schema"
+EXECUTE = "mcp_execute_tool"
+EXECUTE_READ_ONLY = "mcp_execute_read_only_tool"
+SUGGEST = "mcp_suggest_tools"
+APPROVE = "mcp_approve_call"
 
 # Model APIs take 63 characters, and clients put a prefix of their own in front.
 _LONGEST = 50
@@ -20,11 +30,11 @@ def exposed_name(server: str, tool: str) -> str:
     name = f"{server}__{tool}"
     if _PLAIN_SERVER.fullmatch(server) and not _ILLEGAL.search(tool) and len(name) <= _LONGEST:
         return name
-    digest = hashlib.sha256(ascii((server, tool)).encode()).hexdigest()[:8]
+    suffix = digest(ascii((server, tool)))[:8]
     readable = _ILLEGAL.sub("_", f"{server[:_LONGEST_SERVER_PART]}__{tool[:_LONGEST]}")
     if not readable[0].isalpha():
         readable = f"_{readable}"
-    return f"{readable[: _LONGEST - len(digest) - 1]}_{digest}"
+    return f"{readable[: _LONGEST - len(suffix) - 1]}_{suffix}"
 
 
 def spellings(server: str, tool: str) -> tuple[str, ...]:

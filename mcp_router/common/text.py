@@ -1,12 +1,15 @@
 """Keeping text from users and servers inert, wherever it is written."""
 
+import hashlib
 import json
 import re
+from collections.abc import Iterable, Sequence
 
 # Controls, line separators, the marks that reorder text, and lone surrogates.
 _ACTIVE = "\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff"
 _ACTIVE_IN_LINE = re.compile(f"[\x00-\x1f{_ACTIVE}]")
 _ACTIVE_IN_JSON = re.compile(f"[{_ACTIVE}]")
+_END = 2_000
 
 
 def inert(text: str) -> str:
@@ -20,9 +23,34 @@ def shortened(text: str, width: int) -> str:
     return line if len(line) <= width else line[: width - 3] + "..."
 
 
+def ends_of(message: str) -> str:
+    """A long message's start and end. Between them is what the user pasted."""
+    if len(message) <= 2 * _END:
+        return message
+    return f"{message[:_END]}\n{message[-_END:]}"
+
+
 def counted(count: int, noun: str) -> str:
     """A number and its noun, such as "1 tool" or "2 tools"."""
     return f"1 {noun}" if count == 1 else f"{count} {noun}s"
+
+
+def digest(text: str) -> str:
+    """The text's SHA-256, in hex. Stored files are named by parts of it, so it must not change."""
+    return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()
+
+
+def as_table(rows: Iterable[Sequence[str]], align: str) -> list[str]:
+    """Inert lines in which the cells line up. `align` has a `<` or a `>` for each column."""
+    cells = [list(map(inert, row)) for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    lines = []
+    for row in cells:
+        padded = (
+            f"{cell:{side}{width}}" for cell, side, width in zip(row, align, widths, strict=True)
+        )
+        lines.append("  ".join(padded).rstrip())
+    return lines
 
 
 def fenced(text: str) -> str:

@@ -16,7 +16,7 @@ from mcp_router.core.restrictions import with_restrictions
 
 # Keys that hold the definition proper: OpenAI's Chat Completions, and Bedrock.
 _ENVELOPES = ("function", "toolSpec", "systemTool")
-_SCHEMA_KEYS = (
+SCHEMA_KEYS = (
     "input_schema",
     "inputSchema",
     "parameters",
@@ -189,7 +189,7 @@ def _hosted_name(fields: Mapping[str, Any]) -> Any:
 
 
 def _schema_of(fields: Mapping[str, Any]) -> Any:
-    schema = next((fields[key] for key in _SCHEMA_KEYS if key in fields), None)
+    schema = next((fields[key] for key in SCHEMA_KEYS if key in fields), None)
     if schema is None and isinstance(fields.get("arguments"), list):
         schema = fields["arguments"]
     if isinstance(schema, list):

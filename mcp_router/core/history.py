@@ -31,7 +31,7 @@ def last_exchange(history: Any, query: str) -> Exchange:
             if not isinstance(role, str):
                 raise ValueError("should be a list of texts, or of messages with role and content")
             speaker = _SPEAKERS.get(role, "")
-            message = _text_in(_member(message, "content") or _member(message, "parts"))
+            message = text_in(_member(message, "content") or _member(message, "parts"))
         if not speaker or not message or (not said and message == query):  # the query's own turn
             continue
         # A request opens with what is wanted, and a reply closes with what is offered.
@@ -46,7 +46,8 @@ def _member(message: object, name: str) -> Any:
     return message.get(name) if isinstance(message, Mapping) else getattr(message, name, None)
 
 
-def _text_in(content: object) -> str:
+def text_in(content: object) -> str:
+    """The text of a message's content, which is a text or a list of parts."""
     parts = content[:_MOST_MESSAGES] if isinstance(content, list | tuple) else [content]
     texts = [part if isinstance(part, str) else _member(part, "text") for part in parts]
     return "\n".join(text for text in texts if isinstance(text, str))

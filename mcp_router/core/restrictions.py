@@ -17,7 +17,8 @@ from unicodedata import normalize
 from mcp_router.common.errors import InputError, quoted
 
 _SPELLINGS = {
-    "permissions": "permissions permission perms requiredpermissions requirespermissions",
+    "permissions": "permissions permission perms requiredpermissions requirespermissions "
+    "requiredscopes requiresscopes oauthscopes",
     "enabled": "enabled enable isenabled active isactive",
     "disabled": "disabled disable isdisabled inactive",
     "scope": "scope",
@@ -83,6 +84,8 @@ def _meaning(key: object, is_nested: bool = False) -> str | None:
     letters = _letters(key)
     if letters in _MEANINGS or letters in _UNRELATED:
         return _MEANINGS.get(letters)
+    if letters == "scopes" and not is_nested:  # OAuth's, more likely than a slip for our `scope`
+        raise InputError(f"{quoted(key)} is unknown. Did you mean 'permissions'?")
     for near in get_close_matches(letters[:40], _GUARDED, n=1, cutoff=0.8):
         if not is_nested or _GUARDED[near] in _ALSO_NESTED:
             raise InputError(f"{quoted(key)} is unknown. Did you mean {_GUARDED[near]!r}?")

@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 
 from mcp_router.common.errors import InputError, located
 from mcp_router.common.limits import MAX_TOOLS, TOO_MANY_TOOLS
-from mcp_router.core.formats import definitions_in
+from mcp_router.core.formats import SCHEMA_KEYS, definitions_in
 from mcp_router.core.profile import ToolProfile, profiles
 from mcp_router.core.restrictions import with_restrictions
+from mcp_router.files.openapi import is_openapi, operations_in
 from mcp_router.files.reader import STDIN, YAML_SUFFIXES, label, read_documents
 
 _JSON_SUFFIXES = (".json", ".jsonc")
@@ -45,6 +46,8 @@ def read_tools(paths: Iterable[str | PathLike[str]]) -> list[ToolProfile]:
                 definitions = list(islice(_definitions(file, documents), room + 1))
                 if (room := room - len(definitions)) < 0:
                     raise InputError(TOO_MANY_TOOLS)
+                if _holds_one_tool(file, documents):
+                    file = _named_for_its_server(file)
                 server = None if file == STDIN else file.stem
                 sources.append(_Source(file, definitions, _on_server(server, definitions)))
     return list(_told_apart(sources))
@@ -58,19 +61,44 @@ def _files_of(path: Path) -> list[Path]:
     except OSError as error:
         raise InputError(f"{path}: cannot be read: {error.strerror}") from None
     # Beside JSON catalogs, the other formats are more often labelled queries, logs or settings.
-    for suffixes in (_JSON_SUFFIXES, _LINES_SUFFIXES + YAML_SUFFIXES):
+    for suffixes in (_JSON_SUFFIXES, _LINES_SUFFIXES + YAML_SUFFIXES, (".snap",)):
         if files := [file for file in visible if file.suffix.lower() in suffixes]:
             return files
     raise InputError(f"{path}: the folder has no .json, .jsonc, .jsonl or .yaml file")
 
 
 def _definitions(file: Path, documents: list[Any]) -> Iterator[Any]:
-    by_line = len(documents) > 1 or file == STDIN or file.suffix.lower() in _LINES_SUFFIXES
+    by_line = _is_by_line(file, documents)
     for document in documents:
-        if by_line and _is_one_tool(document):
+        if is_openapi(document):
+            yield from operations_in(document)
+        elif (by_line and _is_one_tool(document)) or _holds_one_tool(file, documents):
             yield from definitions_in([document])
         else:
             yield from _listed(document)
+
+
+def _is_by_line(file: Path, documents: list[Any]) -> bool:
+    return len(documents) > 1 or file == STDIN or file.suffix.lower() in _LINES_SUFFIXES
+
+
+def _holds_one_tool(file: Path, documents: list[Any]) -> bool:
+    """A name alone is not enough: a `package.json` has one, and a description too."""
+    if _is_by_line(file, documents) or not _is_one_tool(documents[0]):
+        return False
+    keys = documents[0].keys()
+    if keys & {"function", "toolSpec"}:
+        return True
+    return bool(keys & {"name", "id"}) and ("version" not in keys or bool(keys & set(SCHEMA_KEYS)))
+
+
+def _named_for_its_server(file: Path) -> Path:
+    """Such a file is named for its tool, so the nearest folder with a name of its own stands in."""
+    folders = Path(abspath(file)).parents
+    for folder in folders[:-1]:
+        if folder.name.lower() not in _COMMON_STEMS and folder.name[0] not in "_.":
+            return folder.with_name(f"{folder.name}.json")
+    return file
 
 
 def _is_one_tool(line: Any) -> bool:

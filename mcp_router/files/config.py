@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from mcp_router.common.errors import InputError, quoted
+from mcp_router.files.reader import read_document
 from mcp_router.files.storage import config_folder
 
 CONFIG_VARIABLE = "MCP_ROUTER_CONFIG"
@@ -32,11 +33,25 @@ def own_config() -> Path:
     return config_folder() / "config.json"
 
 
+def seen_file() -> Path:
+    """Where `mcp-router setup` notes the lists that it has only looked at."""
+    return config_folder() / "seen.json"
+
+
+def read_config(file: Path) -> Any:
+    """A config's document. After a mere look, setup's config stands for its defaults."""
+    if file == own_config() and not file.exists() and seen_file().exists():
+        return {"mcp-router": {"detail": "signature"}, "server-lists": []}
+    return read_document(file)
+
+
 def default_config() -> Path | None:
     """The config to use when none is named: the variable's, or else ours if there is one."""
     if named := os.environ.get(CONFIG_VARIABLE):
         return Path(os.path.expanduser(named))
-    return own_config() if os.path.exists(own_config()) else None
+    if os.path.exists(own_config()) or os.path.exists(seen_file()):
+        return own_config()
+    return None
 
 
 def section_of(document: Any, file: Path, name: str) -> Section:

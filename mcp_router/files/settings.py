@@ -1,5 +1,6 @@
 """The `mcp-router` section of a config, which governs the cell and the gateway's search."""
 
+from collections.abc import Iterable
 from os import PathLike
 from os.path import expanduser
 from pathlib import Path
@@ -9,10 +10,13 @@ from pydantic import BeforeValidator, Field, StringConstraints
 
 from mcp_router.common.errors import located
 from mcp_router.common.validation import parse, text_as_list
-from mcp_router.core.overrides import Override, read_overrides
+from mcp_router.core.overrides import Override, overridden, read_overrides, with_examples
+from mcp_router.core.profile import ToolProfile
 from mcp_router.core.request import Preferences
 from mcp_router.files.config import Section
 from mcp_router.files.reader import read_document
+from mcp_router.files.storage import stamp_of
+from mcp_router.files.taught import Taught, read_taught, taught_file
 
 SECTION = "mcp-router"
 
@@ -33,19 +37,37 @@ class Settings(Preferences):
         return {name: getattr(self, name) for name in Preferences.model_fields}
 
 
-def read_settings(section: Section) -> Settings:
+class LoadedSettings(Settings):
+    """The section with its paths made absolute, and with the files that it stands for read."""
+
+    taught: Taught = Field(default_factory=Taught)
+    stamps: dict[Path, Any] = Field(default_factory=dict)
+    """Those files, as they were."""
+
+    def applied_to(self, tools: Iterable[ToolProfile]) -> tuple[list[ToolProfile], list[str]]:
+        """The tools with what was taught and overridden, and the overrides that matched none."""
+        return overridden(with_examples(tools, self.taught.examples()), self.overrides)
+
+
+def read_settings(section: Section) -> LoadedSettings:
     """Validate the section, read its overrides, and anchor its paths at its file."""
     folder = (section.file.parent if section.file else Path()).absolute()
     with located(f"{section.file}: {SECTION}" if section.file else SECTION):
         settings = parse(Settings, {} if section.values is None else section.values)
+        files = [taught_file(section.file)] if section.file else []
+        if isinstance(settings.overrides, str):
+            files.append(folder / expanduser(settings.overrides))
+        stamps = {file: stamp_of(file) for file in files}
         with located("overrides"):
             overrides = load_overrides(settings.overrides, folder)
-    changes = {
+    changes: dict[str, Any] = {
         "overrides": overrides,
         "catalog": tuple(str(folder / expanduser(path)) for path in settings.catalog),
         "usage_log": settings.usage_log and str(folder / expanduser(settings.usage_log)),
+        "taught": read_taught(files[0]) if section.file else Taught(),
+        "stamps": stamps,
     }
-    return settings.model_copy(update=changes)
+    return LoadedSettings.model_construct(**dict(settings) | changes)
 
 
 def load_overrides(source: object, folder: Path) -> dict[str, Override]:

@@ -1,11 +1,10 @@
 """Saving a server's tools as a catalog file."""
 
-import hashlib
 import re
 from pathlib import Path
 from typing import Any
 
-from mcp_router.common.text import to_json
+from mcp_router.common.text import digest, to_json
 from mcp_router.files.storage import write_whole
 
 # Safe on every file system, and distinct on those that ignore case.
@@ -16,8 +15,7 @@ def snapshot_name(server: str) -> str:
     """The name of the file for a server's tools."""
     if _PLAIN_NAME.fullmatch(server):
         return f"{server}.json"
-    digest = hashlib.sha256(ascii(server).encode()).hexdigest()[:8]
-    return f"{re.sub('[^a-z0-9_-]', '_', server.lower())[:40]}-{digest}.json"
+    return f"{re.sub('[^a-z0-9_-]', '_', server.lower())[:40]}-{digest(ascii(server))[:8]}.json"
 
 
 def save_snapshot(

@@ -1,8 +1,9 @@
 """Hermes as a host. It finds this module by its entry point, and calls `register`."""
 
-from collections.abc import Sequence
-from contextvars import ContextVar
-from typing import Any
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from contextvars import ContextVar, copy_context
+from typing import Any, TypeVar
 
 from hermes_cli.config import get_config_path, load_config
 from hermes_cli.plugins import PluginContext, get_plugin_commands, get_plugin_manager
@@ -11,12 +12,17 @@ from tools.registry import registry
 from mcp_router.cell import Cell, Registration, manifest
 from mcp_router.common.errors import InputError
 from mcp_router.common.text import fenced, inert, to_json
+from mcp_router.core.history import text_in
 from mcp_router.files.config import Section, section_of
+
+Result = TypeVar("Result")
 
 _HELP_SKILL = "help"
 _TERMINAL = "cli"
 
-# One process serves several platforms at once, and a tool is not told which one called it.
+_MOST_SESSIONS = 1_000
+
+# One process serves several platforms at once, and a tool is told only its session.
 _platform = ContextVar("platform", default=_TERMINAL)
 
 
@@ -28,9 +34,9 @@ def register(ctx: PluginContext) -> None:
 class HermesHost:
     def __init__(self, ctx: PluginContext) -> None:
         self._ctx = ctx
-        self._hint: str | None = None
         self._hooked = False
-        self._parent_platforms: dict[str, str] = {}  # by a subagent's session, until it starts
+        self._registration: Registration | None = None
+        self._platforms: dict[str, str] = {}  # by session, the latest last
 
     def read_section(self, name: str) -> Section:
         return section_of(load_config(), get_config_path(), name)
@@ -51,9 +57,9 @@ class HermesHost:
         return list(registry.get_definitions(names, quiet=True))
 
     def register(self, registration: Registration) -> None:
-        def call_tool(arguments: object, **_: object) -> str:
+        def call_tool(arguments: object, session_id: str = "", **_: object) -> str:
             try:
-                return to_json(registration.call_tool(arguments))
+                return to_json(self._in_session(session_id, registration.call_tool, arguments))
             except InputError as error:
                 return to_json({"error": str(error)})
 
@@ -68,7 +74,7 @@ class HermesHost:
             "description": registration.tool_description,
             "parameters": registration.input_schema,
         }
-        self._hint = registration.hint
+        self._registration = registration
         self._ctx.register_tool(registration.tool_name, manifest.NAME, schema, call_tool)
         self._ctx.register_command(
             registration.command_name, run_command, registration.command_description, "[query]"
@@ -80,15 +86,46 @@ class HermesHost:
             self._hooked = True
 
     def unregister(self) -> None:
-        if self._hint is not None:
-            self._hint = None
+        if self._registration is not None:
+            self._registration = None
             registry.deregister(manifest.TOOL)
             get_plugin_commands().pop(manifest.COMMAND, None)
             get_plugin_manager().remove_plugin_skill(f"{manifest.NAME}:{_HELP_SKILL}")
 
-    def _begin_turn(self, platform: str = "", session_id: str = "", **_: object) -> str | None:
-        _platform.set(self._parent_platforms.pop(session_id, platform))
-        return self._hint
+    def _begin_turn(
+        self,
+        platform: str = "",
+        session_id: str = "",
+        user_message: object = "",
+        conversation_history: Sequence[object] = (),
+        **_: object,
+    ) -> str | None:
+        """What this returns joins the turn's context."""
+        if platform != "subagent" or session_id not in self._platforms:
+            self._note_platform(session_id, platform)
+        if (registration := self._registration) is None:
+            return None
+        suggestions = ""
+        with suppress(InputError):  # a turn must never be held up
+            message = text_in(user_message)
+            suggestions = self._in_session(
+                session_id, registration.suggest, message, conversation_history
+            )
+        return f"{registration.hint}\n{suggestions}".strip()
 
-    def _delegate(self, child_session_id: str = "", **_: object) -> None:
-        self._parent_platforms[child_session_id] = _platform.get()
+    def _delegate(
+        self, child_session_id: str = "", parent_session_id: str = "", **_: object
+    ) -> None:
+        self._note_platform(child_session_id, self._platforms.get(parent_session_id, _TERMINAL))
+
+    def _note_platform(self, session_id: str, platform: str) -> None:
+        self._platforms.pop(session_id, None)
+        self._platforms[session_id] = platform
+        if len(self._platforms) > _MOST_SESSIONS:
+            self._platforms.pop(next(iter(self._platforms)), None)
+
+    def _in_session(self, session_id: str, work: Callable[..., Result], *given: object) -> Result:
+        """Hermes runs a hook in a copied context, so the variable is set anew for each use."""
+        context = copy_context()
+        context.run(_platform.set, self._platforms.get(session_id, _TERMINAL))
+        return context.run(work, *given)

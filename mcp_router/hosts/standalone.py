@@ -6,10 +6,9 @@ from typing import Any
 
 from mcp_router.cell import Registration
 from mcp_router.common.errors import InputError, located
-from mcp_router.files.config import Section, section_of
-from mcp_router.files.reader import read_document
-from mcp_router.files.saved_lists import snapshots_in_force
+from mcp_router.files.config import Section, read_config, section_of
 from mcp_router.files.settings import Settings
+from mcp_router.servers.saved_lists import snapshots_in_force
 
 
 class StandaloneHost:
@@ -23,7 +22,7 @@ class StandaloneHost:
         """The section. Unless it names a catalog, that is the snapshots which `setup` saved."""
         if self._config is None:
             return Section()
-        document = read_document(self._config)
+        document = read_config(self._config)
         section = section_of(document, self._config, name)
         if document and document.keys() <= Settings.model_fields.keys():
             raise InputError(f'{self._config}: {min(document)} belongs inside a "{name}" section')

@@ -1,83 +1,109 @@
 """Finding and describing tools: all that a router does without calling a server."""
 
 import asyncio
+import time
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
-from mcp_router.api import select_tools
+from mcp_router.api import Catalog, select_tools
 from mcp_router.common.errors import InputError
-from mcp_router.common.validation import parse
-from mcp_router.core.request import Request
-from mcp_router.files.settings import Settings
-from mcp_router.router import meta
+from mcp_router.common.names import GET_SCHEMA, SEARCH_REGEX
+from mcp_router.core.profile import ToolProfile
+from mcp_router.menu.menu import Menu, asks_for_everything, definition
+from mcp_router.menu.suggestions import SUGGESTING
 from mcp_router.router.directory import Directory, Entry
 from mcp_router.router.embedder import AnyEmbedFn
 from mcp_router.router.indexer import Indexer
-from mcp_router.router.menu import Menu, asks_for_everything, definition
-from mcp_router.router.reach import Reach
+from mcp_router.router.recorder import Recorder
 from mcp_router.router.usage import UsageLog
 
-PREFERENCES = ("aliases", "min_relevance", "extra_stopwords")
-"""The settings that go with each query."""
+_PREFERENCES = ("aliases", "min_relevance", "extra_stopwords")
+_LONGEST_INLINE = 500  # characters; a shorter query takes less time than the trip to a thread
 
 
 class Searcher:
-    """Answers from the tools within reach. Its work is done off the event loop."""
+    """Answers from a directory's tools. Work that may be long is done off the event loop."""
 
     def __init__(
-        self, reach: Reach, settings: Settings, embed_fn: AnyEmbedFn | None, usage: UsageLog | None
+        self, directory: Directory, embed_fn: AnyEmbedFn | None, recorder: Recorder
     ) -> None:
-        self._reach, self._usage = reach, usage
-        self._preferences = {name: getattr(settings, name) for name in PREFERENCES}
-        self._indexer = Indexer(embed_fn, settings.phrasebook, usage)
+        settings = directory.settings
+        self.usage = UsageLog(settings.usage_log) if settings.usage_log else None
+        self._directory, self._embed_fn, self._recorder = directory, embed_fn, recorder
+        self._preferences = {name: getattr(settings, name) for name in _PREFERENCES}
+        self._indexer = Indexer(embed_fn, settings.phrasebook, self.usage)
+        self._wider_indexer = Indexer(embed_fn, settings.phrasebook, self.usage)
 
     async def select(self, query: str, used: Sequence[str], **members: Any) -> list[Entry]:
         """What `select_tools` keeps, given these `members` and the names of the tools used."""
-        directory = self._reach.directory()
-        called = map(directory.named, parse(Request, {"query": query, "used": used}).used)
-        answer = await asyncio.to_thread(
-            select_tools,
-            query,
-            await self._indexer.catalog(directory),
-            used=[entries[0].profile.id for entries in called if len(entries) == 1],
-            pinned=[tool_id for tool_id, entry in directory.by_id.items() if entry.is_pinned],
-            omit_rejected=True,
-            **self._preferences | members,
-        )
-        return [directory.by_id[choice.id] for choice in answer.selected]
+        reachable = self._directory.reachable()
+        catalog = await self._indexer.catalog(reachable, reachable.profiles)
+        pinned = [tool_id for tool_id, entry in reachable.by_id.items() if entry.is_pinned]
+        ids = await self._selected(query, catalog, used=used, pinned=pinned, **members)
+        return [reachable.by_id[tool_id] for tool_id in ids]
 
-    async def answer(self, name: str, given: Mapping[str, Any], server: str | None) -> object:
+    async def suggest(self, message: str, **members: Any) -> list[ToolProfile]:
+        """What a person's message needs, among our tools and those that stayed in the assistant."""
+        catalog = await self.catalog_for_suggestions()
+        ids = await self._selected(message, catalog, **SUGGESTING, **members)
+        return [catalog.index.tools[catalog.index.positions[tool_id]] for tool_id in ids]
+
+    async def catalog_for_suggestions(self) -> Catalog:
+        """Those tools, indexed."""
+        reachable = self._directory.reachable()
+        indexer = self._wider_indexer if reachable.staying else self._indexer
+        return await indexer.catalog(reachable, reachable.profiles + reachable.staying)
+
+    async def answer(
+        self, name: str, given: Mapping[str, Any], server: str | None, notice: str
+    ) -> object:
         """The reply of a meta-tool that is no executor, to arguments that have been checked."""
-        if name == meta.GET_SCHEMA:
-            return self._describe(given, server)
-        directory, page = self._reach.directory(), int(given.get("page", 1))
-        menu = self._menu(directory, int(given.get("limit", self._reach.routing.max_tools)))
-        if name == meta.SEARCH_REGEX:
-            return await asyncio.to_thread(menu.matching, given["pattern"], server, page)
-        if asks_for_everything(query := given["query"]):
-            return await asyncio.to_thread(menu.browse, server, page)
-        catalog = await self._indexer.catalog(directory)
-        found = await asyncio.to_thread(
-            menu.search, catalog, query, server, page, lexical_only=self._indexer.embedding_failed
+        began, page = time.perf_counter(), int(given.get("page", 1))
+        is_search = name not in (GET_SCHEMA, SEARCH_REGEX) and not asks_for_everything(
+            given["query"]
         )
-        if self._usage and page == 1:
-            self._usage.searched(query, found.shown)
+        if self.usage and (page > 1 or not is_search):
+            self.usage.browsed()
+        if name == GET_SCHEMA:
+            return self._describe(given, server)
+        menu = self._menu(int(given.get("limit", self._directory.routing.max_tools)), notice)
+        if name == SEARCH_REGEX:
+            return await asyncio.to_thread(menu.matching, given["pattern"], server, page)
+        if not is_search:
+            return await asyncio.to_thread(menu.browse, server, page)
+
+        query, reachable = given["query"], self._directory.reachable()
+        catalog = await self._indexer.catalog(reachable, reachable.profiles)
+        lexical_only = self._indexer.embedding_failed
+        search = partial(menu.search, catalog, query, server, page, lexical_only=lexical_only)
+        found = search() if self._is_quick(query) else await asyncio.to_thread(search)
+        if page == 1:
+            self._recorder.searched(query, found.shown, found.fits, began)
+            if self.usage:
+                self.usage.searched(query, found.shown if found.fits else ())
         return found.reply
 
-    def _menu(self, directory: Directory, limit: int) -> Menu:
-        routing = self._reach.routing
+    async def _selected(self, query: str, catalog: Catalog, **members: Any) -> list[str]:
+        members = self._preferences | {"omit_rejected": True, "no_fallback": True} | members
+        select = partial(select_tools, query, catalog, **members)
+        answer = select() if self._is_quick(query) else await asyncio.to_thread(select)
+        return [choice.id for choice in answer.selected]
+
+    def _is_quick(self, query: object) -> bool:
+        return self._embed_fn is None and isinstance(query, str) and len(query) <= _LONGEST_INLINE
+
+    def _menu(self, limit: int, notice: str) -> Menu:
+        directory, reachable = self._directory, self._directory.reachable()
         return Menu(
-            directory.profiles,
-            routing.budget_tokens,
-            min(limit, routing.max_tools),
+            reachable.profiles,
+            directory.routing.budget_tokens,
+            min(limit, directory.routing.max_tools),
             self._preferences,
-            self._reach.instructions(),
-            self._reach.outages(),
-            marks={
-                tool_id: "pinned: call it directly" if entry.is_pinned else "read-only"
-                for tool_id, entry in directory.by_id.items()
-                if entry.is_pinned or (routing.read_only_executor and entry.is_read_only)
-            },
+            directory.about(),
+            directory.outages(),
+            reachable.marks,
+            notice,
         )
 
     def _describe(self, given: Mapping[str, Any], server: str | None) -> object:
@@ -87,16 +113,17 @@ class Searcher:
         entries, faults = [], []
         for name in dict.fromkeys(names):
             try:
-                entries.append(self._reach.find(name, server))
+                entries.append(self._directory.find(name, server))
             except InputError as error:
                 faults.append(str(error))
         if not entries:
             raise InputError(" ".join(faults))
         tools = [definition(entry.profile) for entry in entries]
-        own = self._reach.instructions()
-        extras = {
-            "instructions": {e.server: own[e.server] for e in entries if e.server in own},
-            "note": " ".join(faults),
-        }
-        reply = {"tools": tools} if several else tools[0]
-        return reply | {key: value for key, value in extras.items() if value}
+        reply: dict[str, Any] = {"tools": tools} if several else tools[0]
+        about = self._directory.about()
+        instructions = {entry.server: about[entry.server].instructions for entry in entries}
+        if instructions := {name: text for name, text in instructions.items() if text}:
+            reply["instructions"] = instructions
+        if faults:
+            reply["note"] = " ".join(faults)
+        return reply

@@ -1,8 +1,13 @@
 """Moving an assistant's servers behind the gateway, and back. Needs the `[mcp]` extra.
 
-`discovery` finds the assistants' files, and `survey` starts their servers and decides which can
-move, by the assistant's own `rules` among other things. `record` keeps the result in our config.
-Only `switch` and `skill` write anything of the assistant's.
+Theory of operation. A server's entry has one of two places: its assistant's file, or our config.
+Where both have it, the assistant's counts, for setup and for the gateway alike. So an entry is
+copied to its new place before it leaves the old, and an interruption at any write loses nothing.
+
+`discovery` finds the assistants' files. A `Planner` decides where each server belongs: first by the
+assistant's rules alone, and then, for those that may be started, by what they turn out to offer.
+Planning writes nothing. Only `switch` does, under the lock of `SetupConfig`, and each change to a
+file that a person also edits goes through a `FileEdit`.
 """
 
 from mcp_router.common.errors import needs_extra

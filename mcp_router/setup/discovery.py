@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from os.path import expanduser, isfile, realpath
 from pathlib import Path
@@ -10,12 +11,12 @@ from typing import Any
 from mcp_router.common.errors import InputError, did_you_mean, located, quoted
 from mcp_router.common.json_values import value_at
 from mcp_router.files.config import own_config
-from mcp_router.files.dialects import DIALECTS
 from mcp_router.files.reader import read_document
-from mcp_router.files.saved_lists import SavedList
-from mcp_router.router.config.server_list import ServerList, from_saved, lists_in
-from mcp_router.setup.assistants import Assistant, assistant_named, assistants
-from mcp_router.setup.gateway_entry import is_our_entry, serves_our_config
+from mcp_router.files.storage import has_content
+from mcp_router.servers.assistants import ASSISTANTS, OTHER, Assistant
+from mcp_router.servers.lists import ServerList, from_saved, lists_in
+from mcp_router.servers.saved_lists import SavedList
+from mcp_router.setup.gateway_entry import serves_our_config
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,11 @@ class Source:
     """The project that the whole file belongs to."""
 
 
+def assistants() -> dict[str, Assistant]:
+    """Those whose files setup can find."""
+    return {name: assistant for name, assistant in ASSISTANTS.items() if assistant.files()}
+
+
 def find_files(names: Sequence[str], saved: Iterable[SavedList]) -> list[Path]:
     """The files that `names` stand for, each an assistant's name or a path.
 
@@ -39,22 +45,28 @@ def find_files(names: Sequence[str], saved: Iterable[SavedList]) -> list[Path]:
     Raises:
         InputError: A name is neither an assistant that has a list here, nor a file.
     """
-    known = {name: list(filter(isfile, one.files)) for name, one in assistants().items()}
+    saved = list(saved)
+    known = {name: list(filter(isfile, one.files())) for name, one in assistants().items()}
     for one in saved:
         known.setdefault(one.assistant, []).append(Path(one.file))
-    # One file goes by one path, however it is reached.
+    for assistant in assistants().values():  # this project may have had another name
+        known[assistant.name][:0] = filter(
+            _has_gateway, map(Path.cwd().joinpath, assistant.project_files)
+        )
+    # One file goes by one path, however it is reached: the path that it was saved under.
     usual = {realpath(file): file for files in known.values() for file in files}
+    usual |= {realpath(one.file): Path(one.file) for one in saved}
     found: list[Path] = [] if names else list(usual.values())
     for name in names:
         path = os.path.abspath(expanduser(name))
         if known.get(name):
-            found += known[name]
+            found += [usual[realpath(file)] for file in known[name]]
         elif realpath(path) == realpath(own_config()):
             raise InputError(f"{name} is the file that setup writes; name an assistant's")
         elif isfile(path) or realpath(path) in usual:
             found.append(usual.get(realpath(path), Path(path)))
         elif name in known:
-            raise InputError(f"{name} has no server list at {assistants()[name].files[0]}")
+            raise InputError(f"{name} has no server list at {assistants()[name].files()[0]}")
         else:
             raise InputError(
                 f"{quoted(name)} is neither a file nor an assistant.{did_you_mean(name, known)} "
@@ -71,28 +83,39 @@ def read_source(file: Path, saved: Iterable[SavedList] = ()) -> Source:
     with located(file):
         lists = {one.key: one for one in lists_in(document, file, required=False)}
     for one in map(from_saved, saved):
-        lists.setdefault(one.key, ServerList(file, one.key, one.dialect, {}, one.project))
-    for name, entry in (item for one in lists.values() for item in one.entries.items()):
-        if is_our_entry(entry) and not serves_our_config(entry):
+        lists.setdefault(one.key, ServerList(file, one.key, one.assistant, {}, one.project))
+    for name, entry in [(n, one.entries[n]) for one in lists.values() for n in one.gateways()]:
+        if not serves_our_config(entry):
             raise InputError(
                 f"{file}: the gateway {quoted(name)} does not use {own_config()}. Run setup with "
                 "the XDG_CONFIG_HOME that it was made with, or take that entry out"
             )
     assistant, project = _owner_of(file, next(iter(lists.values()), None))
-    dialect = DIALECTS[assistant.name]
     owned = [
-        replace(one, dialect=dialect, project=one.project or project) for one in lists.values()
+        replace(one, assistant=assistant, project=one.project or project) for one in lists.values()
     ]
     return Source(file, assistant, document, owned, project)
 
 
 def neighbours_of(source: Source) -> list[Source]:
     """The assistant's other files that apply together with this one, as far as we can know."""
-    files = list(source.assistant.files)
+    files = source.assistant.files()
     for project in [source.project] if source.project else projects_in(source.document):
         files += [Path(project, name) for name in source.assistant.project_files]
     distinct = {realpath(file): file for file in reversed(files) if has_content(file)}
     return [read_source(file) for real, file in distinct.items() if real != realpath(source.file)]
+
+
+def others_reading(source: Source) -> list[Assistant]:
+    """The other assistants that have the same file, through a link."""
+    others = []
+    for assistant in assistants().values():
+        files = assistant.files() + [
+            Path(source.project or "", name) for name in assistant.project_files
+        ]
+        if assistant is not source.assistant and realpath(source.file) in map(realpath, files):
+            others.append(assistant)
+    return others
 
 
 def projects_in(document: Any) -> list[str]:
@@ -101,19 +124,17 @@ def projects_in(document: Any) -> list[str]:
     return list(dict.fromkeys([*(recorded if isinstance(recorded, dict) else ()), os.getcwd()]))
 
 
-def has_content(file: str | Path) -> bool:
-    """Some assistants leave an empty file where they have nothing to say."""
-    try:
-        return isfile(file) and bool(Path(file).read_bytes().strip())
-    except OSError:  # the reader will say why
-        return True
+def _has_gateway(file: Path) -> bool:
+    with suppress(InputError):
+        return has_content(file) and any(one.gateways() for one in read_source(file).lists)
+    return False
 
 
 def _owner_of(file: Path, first: ServerList | None) -> tuple[Assistant, str | None]:
     for assistant in assistants().values():
-        if file in assistant.files:
+        if file in assistant.files():
             return assistant, None
     for assistant in assistants().values():
         for name in filter(file.match, assistant.project_files):
             return assistant, str(file.parents[name.count("/")])
-    return assistant_named(first.dialect.name if first else "other"), None
+    return first.assistant if first else OTHER, None

@@ -13,14 +13,12 @@ from typing import Any
 from mcp.client.stdio import DEFAULT_INHERITED_ENV_VARS
 
 from mcp_router.cell import manifest
-from mcp_router.common.json_values import value_at
 from mcp_router.files.config import own_config
-from mcp_router.files.dialects import DIALECTS, SPELLINGS
-from mcp_router.files.saved_lists import LIST_VARIABLE, PROJECT_VARIABLE
-from mcp_router.router.config.options import Options
-from mcp_router.router.config.server_list import ServerList
-from mcp_router.router.config.spec import ServerSpec
-from mcp_router.setup.assistants import Assistant
+from mcp_router.servers.assistants.base import EVERY_NAME, Assistant
+from mcp_router.servers.lists import ServerList
+from mcp_router.servers.options import RouterSection
+from mcp_router.servers.saved_lists import LIST_VARIABLE, PROJECT_VARIABLE
+from mcp_router.servers.spec import ServerSpec
 
 
 def own_command() -> list[str]:
@@ -31,28 +29,30 @@ def own_command() -> list[str]:
     return [script] if script else [sys.executable, "-m", "mcp_router"]
 
 
-def is_our_entry(entry: Any) -> bool:
-    """Whether setup wrote this entry, or printed it. The user may have changed it since."""
-    return any(value_at(entry, [*key.split("."), LIST_VARIABLE]) for key in SPELLINGS["env"])
-
-
 def serves_our_config(entry: Mapping[str, Any]) -> bool:
     """Whether an entry of ours starts its gateway on the config that we would now write."""
     words = entry.get("args", entry.get("command"))
     return isinstance(words, list) and realpath(own_config()) in map(realpath, map(str, words))
 
 
+def program_of(entry: Mapping[str, Any]) -> str:
+    """The program that an entry of ours starts."""
+    command = entry.get("command", entry.get("cmd"))
+    return str(command[0] if isinstance(command, list) and command else command)
+
+
 def withheld_variables(spec: ServerSpec, assistant: Assistant) -> list[str]:
     """The variables that a server's entry reads, and that the assistant gives no gateway."""
-    if assistant.placeholder or assistant.variables_key or not DIALECTS[assistant.name].passes_on:
+    if assistant.placeholder or assistant.variables_key or assistant.passes_on == EVERY_NAME:
         return []
     return _variables([spec])
 
 
 def gateway_entry(
-    listed: ServerList, assistant: Assistant, specs: Collection[ServerSpec], options: Options
+    listed: ServerList, specs: Collection[ServerSpec], options: RouterSection
 ) -> dict[str, Any]:
     """The entry for a gateway that serves `specs`, to go in `listed`. It holds no secret."""
+    assistant = listed.assistant
     env = {LIST_VARIABLE: str(listed.file)}
     if listed.project:
         env[PROJECT_VARIABLE] = listed.project
@@ -72,7 +72,7 @@ def gateway_entry(
     # The assistant's own limit on the gateway must not cut short what a server was allowed.
     if limits := [spec.call_timeout for spec in specs if spec.call_timeout]:
         seconds = max(*limits, options.call_timeout)
-        fields["timeout"] = math.ceil(seconds / (listed.dialect.timeout_unit or 1))
+        fields["timeout"] = math.ceil(seconds / (assistant.timeout_unit or 1))
     return {**assistant.entry, **{assistant.spellings.get(k, k): v for k, v in fields.items()}}
 
 

@@ -5,25 +5,34 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from mcp_router.core.profile import ToolProfile
-from mcp_router.files.saved_lists import SavedList
-from mcp_router.router.config.server_list import ServerList
-from mcp_router.router.config.spec import ServerSpec
-from mcp_router.setup.gateway_entry import is_our_entry
+from mcp_router.router.client.listing import Listing
+from mcp_router.router.client.saved import SavedListing
+from mcp_router.servers.lists import ServerList
+from mcp_router.servers.rules import Rulebook
+from mcp_router.servers.saved_lists import SavedList
+from mcp_router.servers.spec import ServerSpec
 
 
 @dataclass
-class Server:
-    """What the survey found out about one server."""
+class Placement:
+    """What was found out about one server, and where it belongs."""
 
     name: str
     entry: Any = field(repr=False)
     spec: ServerSpec
-    state: str = "not started"
-    tools: list[ToolProfile] | None = None
-    stays: str = ""
+    reason_to_stay: str = ""
     """Why it belongs in the assistant's own list, or nothing."""
+    may_be_overridden: bool = False
+    """Whether that reason is one of convenience."""
+    state: str = "not started"
     fault: str = ""
     """Why it did not start."""
+    lacks_login: bool = False
+    listing: Listing | None = None
+    saved_listing: SavedListing | None = None
+    definitions: list[dict[str, Any]] | None = None
+    """Its tools as a snapshot has them."""
+    tools: list[ToolProfile] | None = None
 
 
 @dataclass
@@ -35,14 +44,15 @@ class Plan:
     earlier: SavedList | None
     saved: SavedList
     """What our config is to say of it, but for its servers."""
-    servers: list[Server] = field(default_factory=list)
-    gateway_name: str = ""
+    rules: Rulebook
+    servers: list[Placement] = field(default_factory=list)
     gateway: dict[str, Any] | None = None
+    """The gateway's entry, if the list needs one."""
 
     @property
-    def moving(self) -> list[Server]:
+    def moving(self) -> list[Placement]:
         """The servers that belong behind the gateway, whether or not they are there yet."""
-        return [server for server in self.servers if not server.stays]
+        return [server for server in self.servers if not server.reason_to_stay]
 
     @property
     def held(self) -> dict[str, Any]:
@@ -50,7 +60,7 @@ class Plan:
         return held_entries(self.listed, self.earlier)
 
 
-def served_with(plan: Plan, plans: Sequence[Plan]) -> list[Server]:
+def served_with(plan: Plan, plans: Sequence[Plan]) -> list[Placement]:
     """What a list's gateway serves. A project's entry hides the user's, and so stands for both."""
     return [s for one in plans if one is plan or not one.listed.project for s in one.moving]
 
@@ -63,14 +73,9 @@ def held_entries(listed: ServerList, saved: SavedList | None) -> dict[str, Any]:
     """
     if saved is None:
         return {}
-    by_hand = not saved.edited and gateways_in(listed)
-    return {
-        name: entry
-        for name, entry in saved.servers.items()
-        if name not in listed.entries and (by_hand or name not in saved.copies)
-    }
-
-
-def gateways_in(listed: ServerList) -> list[str]:
-    """The names of our own entries in a list."""
-    return [name for name, entry in listed.entries.items() if is_our_entry(entry)]
+    by_hand = not saved.edited and listed.gateways()
+    held = {}
+    for name, entry in saved.servers.items():
+        if name not in listed.entries and (by_hand or name not in saved.copies):
+            held[name] = entry
+    return held

@@ -1,92 +1,148 @@
-"""Replacing a file's servers with the gateway, and putting them back.
+"""Replacing a file's servers with the gateway, and putting them back."""
 
-An entry is never in neither place. It goes into our config before it leaves the assistant's file,
-and back into that file before it leaves our config. Where it is in both, the assistant's counts.
-"""
-
-from collections.abc import Iterable, Sequence
+import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
 from mcp_router.common.errors import InputError
 from mcp_router.common.json_values import value_at
-from mcp_router.files.saved_lists import SavedList
+from mcp_router.files.snapshots import save_snapshot, snapshot_name
+from mcp_router.files.storage import PRIVATE
+from mcp_router.servers.saved_lists import SavedList
 from mcp_router.setup.discovery import Source
-from mcp_router.setup.draft import Draft
+from mcp_router.setup.file_edit import FileEdit
 from mcp_router.setup.gateway_entry import refreshed
-from mcp_router.setup.plan import Plan, gateways_in, held_entries
-from mcp_router.setup.record import Record
+from mcp_router.setup.plan import Plan, held_entries
+from mcp_router.setup.setup_config import SetupConfig, note_seen
 
 
-def remember(source: Source, plans: Sequence[Plan], record: Record) -> None:
-    """Save copies of the servers that can move, and leave the assistant's file alone."""
-    edited = any(one.edited for one in record.lists_of(source.file))
-    record.replace(source.file, _saved(plans, "copied", edited=edited))
+def remember_look(source: Source, plans: Sequence[Plan], config: SetupConfig) -> None:
+    """Let `select` and the like use a file that setup has not taken over. No gateway changes."""
+    if not config.lists_of(source.file):
+        _save_tools(plans, config)
+        note_seen(source.file, _saved(plans, "copied"))
 
 
-def apply(source: Source, plans: Sequence[Plan], record: Record) -> Path | None:
+def prepare_by_hand(source: Source, plans: Sequence[Plan], config: SetupConfig) -> None:
+    """Copy the servers that can move into our config, for the user to take out of their file."""
+    _save_tools(plans, config)
+    config.replace(source.file, _saved(plans, "copied"))
+    note_seen(source.file, [])
+
+
+def apply(source: Source, plans: Sequence[Plan], config: SetupConfig) -> Path | None:
     """Make the file as planned, and return its backup if it changed.
 
     Raises:
-        InputError: The file cannot be changed without loss, and so is as it was.
+        InputError: The file cannot be changed without loss, or its assistant would not run the
+            gateway. The file and our config are then as they were.
     """
+    # Read anew, as the assistant may have written it while its servers were starting.
+    edit = FileEdit(source.file, config.earlier_paths)
+    for plan in plans:
+        if (value_at(edit.document, plan.listed.key) or {}) != plan.listed.entries:
+            raise InputError(f"{source.file}: its servers have just been changed; try again")
+        edit.change(plan.listed.key, _changes(plan))
+    before = config.lists_of(source.file)
+    config.replace(source.file, _saved(plans, "moving"))
     try:
-        draft = Draft(source.file)  # anew, as the assistant may have written it during the survey
-        for plan in plans:
-            if (value_at(draft.document, plan.listed.key) or {}) != plan.listed.entries:
-                raise InputError(f"{source.file}: its servers have just been changed; try again")
-            draft.change(plan.listed.key, _changes(plan, source))
-        record.replace(source.file, _saved(plans, "moving", edited=True))
-        backup = draft.save()
+        backup = edit.save()
     except InputError:
-        record.replace(source.file, _saved(plans, "copied", edited=False))
+        config.replace(source.file, before)
         raise
-    record.replace(source.file, _saved(plans, "moved", edited=True))
+    if backup and (why := _why_shut_out(source, plans)):
+        _take_back(source, plans, edit)
+        config.replace(source.file, before)
+        raise InputError(f"{source.file}: {why}")
+    config.replace(source.file, _saved(plans, "moved"))
+    _save_tools(plans, config)
+    note_seen(source.file, [])
     return backup
 
 
-def undo(source: Source, record: Record) -> list[str]:
+def undo(source: Source, config: SetupConfig) -> list[str]:
     """Put the servers back and take the gateway out. Return the names of those put back.
 
     Raises:
         InputError: The file cannot be changed without loss, and so nothing was.
     """
-    draft = Draft(source.file)
+    edit = FileEdit(source.file, config.earlier_paths)
     names: list[str] = []
     for listed in source.lists:
-        held = held_entries(listed, record.list_at(listed.file, listed.key))
-        draft.change(listed.key, dict.fromkeys(gateways_in(listed)) | held)
+        held = held_entries(listed, config.list_at(listed.file, listed.key))
+        edit.change(listed.key, dict.fromkeys(listed.gateways()) | held)
         names += held
-    draft.save()
-    record.replace(source.file, [])
+    edit.save()
+    config.replace(source.file, [])
     return list(dict.fromkeys(names))
 
 
-def _changes(plan: Plan, source: Source) -> dict[str, Any]:
-    changes: dict[str, Any] = {
-        server.name: server.entry if server.stays else None for server in plan.servers
-    }
-    written = gateways_in(plan.listed)
-    if plan.gateway is None:
-        return changes | dict.fromkeys(written)
-    fresh, entries = plan.gateway, plan.listed.entries
-    updated = {name: refreshed(entries[name], fresh, source.assistant) for name in written}
-    return changes | (updated or {plan.gateway_name: fresh})
+def _changes(plan: Plan) -> dict[str, Any]:
+    changes: dict[str, Any] = {}
+    for server in plan.servers:
+        changes[server.name] = server.entry if server.reason_to_stay else None
+    listed = plan.listed
+    for name in listed.gateways():
+        changes[name] = plan.gateway and refreshed(
+            listed.entries[name], plan.gateway, listed.assistant
+        )
+    if plan.gateway and not listed.gateways():
+        changes[plan.saved.gateway] = plan.gateway
+    return changes
 
 
-def _saved(
-    plans: Sequence[Plan], stage: Literal["copied", "moving", "moved"], *, edited: bool
-) -> Iterable[SavedList]:
+def _why_shut_out(source: Source, plans: Sequence[Plan]) -> str:
+    """Ask the assistant itself, which may have rules that we do not know of."""
+    for plan in plans:
+        folder = plan.listed.project or os.getcwd()
+        is_new = plan.gateway and not plan.listed.gateways()
+        if is_new and (source.project or source.file in source.assistant.files()):
+            return source.assistant.why_shut_out(plan.saved.gateway, folder)
+    return ""
+
+
+def _take_back(source: Source, plans: Sequence[Plan], edit: FileEdit) -> None:
+    try:
+        edit.revert()
+    except InputError:  # the assistant wrote to its file when it was asked
+        again = FileEdit(source.file)
+        for plan in plans:
+            again.change(plan.listed.key, dict.fromkeys(_changes(plan)) | dict(plan.listed.entries))
+        again.save(back_up=False)
+
+
+def _save_tools(plans: Sequence[Plan], config: SetupConfig) -> None:
+    for plan in plans:
+        folder = config.snapshots_of(plan.saved)
+        started = [server for server in plan.servers if server.state != "not started"]
+        wanted = {snapshot_name(server.name) for server in started}
+        for file in folder.glob("*.json"):
+            if file.name not in wanted:
+                file.unlink()
+        for server in started:
+            if server.definitions is not None and server.listing and server.saved_listing:
+                save_snapshot(folder, server.name, server.definitions, PRIVATE)
+                server.saved_listing.save(server.listing)
+
+
+def _saved(plans: Sequence[Plan], stage: Literal["copied", "moving", "moved"]) -> list[SavedList]:
     """Until the file has been written, a server that is on its way back is still ours to keep."""
     if not any(plan.servers or plan.held for plan in plans):
-        return
+        return []
+    lists = []
     for plan in plans:
         moving = {server.name: server.entry for server in plan.moving}
-        servers = moving if stage == "moved" else plan.held | moving
-        copies = tuple(name for name in moving if stage == "copied" and name not in plan.held)
-        changes = {"servers": servers, "copies": copies, "edited": edited}
+        changes: dict[str, Any] = {
+            "servers": moving if stage == "moved" else plan.held | moving,
+            "stayed": tuple(server.name for server in plan.servers if server.reason_to_stay),
+            "edited": stage != "copied",
+        }
+        if stage == "copied":
+            changes["copies"] = tuple(name for name in moving if name not in plan.held)
         saved = plan.saved.model_copy(update=changes)
-        if servers or plan.servers:
-            yield saved
+        if saved.servers or plan.servers:
+            lists.append(saved)
         elif saved.exclude_servers:  # a project that turns some of the user's servers off
-            yield saved.model_copy(update={"snapshots": None, "exclude_tools": ()})
+            lists.append(saved.model_copy(update={"snapshots": None, "exclude_tools": ()}))
+    return lists

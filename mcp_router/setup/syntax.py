@@ -12,6 +12,7 @@ import json
 import re
 import textwrap
 import tomllib
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -25,24 +26,54 @@ from mcp_router.files.reader import YAML_SUFFIXES
 
 Key = Sequence[str]
 Span = tuple[int, int]
+Added = Mapping[str, Any] | str
+"""Members, or one member's own lines."""
 
 
 class Syntax(NamedTuple):
-    """One format's operations."""
+    """One format's operations. Each is given a text, and most the key of an object in it."""
 
-    edit: Callable[[str, Key, Collection[str], Mapping[str, Any]], str]
-    """Given a text and the key of an object in it, take these names out and put these in."""
     comments: Callable[[str], list[Span]]
+    span: Callable[[str, Key, str], Span]
+    """Where a member is."""
+    edit: Callable[[str, Key, Collection[str], Added], str]
+    """Take these names out, and put these members in."""
     write: Callable[[Mapping[str, Any]], str]
+
+    def with_comments(self, text: str, key: Key, name: str) -> str:
+        """A member's lines as they stand, with the comments just above it and beside it."""
+        start, end = self.span(text, key, name)
+        start = (
+            _line_start(text, start)
+            if not text[_line_start(text, start) : start].strip()
+            else start
+        )
+        beside = ""
+        for first, last in reversed(self.comments(text)):
+            is_alone = not text[_line_start(text, first) : first].strip()
+            if is_alone and last <= start and re.fullmatch(r"[ \t]*\n", text[last:start]):
+                start = _line_start(text, first)
+            elif first >= end and not is_alone and re.fullmatch(r"[ \t,]*", text[end:first]):
+                beside = f" {text[first:last]}"
+        return text[start:end].rstrip() + beside + "\n"
+
+    def without_comments(self, text: str, comments: Counter[str]) -> str:
+        """The text less so many of each comment, where they stand on lines of their own."""
+        cuts, left = [], comments.copy()
+        for start, end in self.comments(text):
+            if left[text[start:end]] > 0 and not text[_line_start(text, start) : start].strip():
+                left[text[start:end]] -= 1
+                cuts.append((start, end))
+        return _without(text, cuts, [])
 
 
 def syntax_of(suffix: str) -> Syntax:
     """The format that the reader takes a file's suffix for."""
     if suffix.lower() == ".toml":
-        return Syntax(_edit_toml, _toml_comments, tomli_w.dumps)
+        return Syntax(_toml_comments, _toml_span, _edit_toml, tomli_w.dumps)
     if suffix.lower() in YAML_SUFFIXES:
-        return Syntax(_edit_yaml, _yaml_comments, _write_yaml)
-    return Syntax(_edit_json, _json_comments, _write_json)
+        return Syntax(_yaml_comments, _yaml_span, _edit_yaml, _write_yaml)
+    return Syntax(_json_comments, _json_span, _edit_json, _write_json)
 
 
 def nested(key: Key, members: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -114,7 +145,12 @@ def _json_object(text: str, key: Key, start: int = 0) -> tuple[list[_Member], in
     return members, token.start()
 
 
-def _edit_json(text: str, key: Key, taken: Collection[str], added: Mapping[str, Any]) -> str:
+def _json_span(text: str, key: Key, name: str) -> Span:
+    members, _ = _json_object(text, key)
+    return {member.name: (member.start, member.end) for member in members}[name]
+
+
+def _edit_json(text: str, key: Key, taken: Collection[str], added: Added) -> str:
     members, _ = _json_object(text, key)
     cuts = [
         (m.start, m.end if m.comma is None else m.comma + 1) for m in members if m.name in taken
@@ -128,11 +164,15 @@ def _edit_json(text: str, key: Key, taken: Collection[str], added: Mapping[str, 
     members, brace = _json_object(text, key)
     indented = re.search(r'(?m)^([ \t]+)"', text)
     outer = _indent_at(text, brace)
-    lines = _write_json(added, indented[1] if indented else "  ").split("\n")[1:-2]
+    if isinstance(added, str):
+        lines = added.splitlines()
+    else:
+        written = _write_json(added, indented[1] if indented else "  ")
+        lines = [outer + line for line in written.split("\n")[1:-2]]
     before = text[:brace].rstrip()
     if members and members[-1].comma is None:
         before = f"{before[: members[-1].end]},{before[members[-1].end :]}"
-    return "\n".join([before, *(outer + line for line in lines), outer + text[brace:]])
+    return "\n".join([before, *lines, outer + text[brace:]])
 
 
 def _write_json(document: Mapping[str, Any], indent: str = "  ") -> str:
@@ -168,12 +208,21 @@ def _toml_statements(text: str) -> Iterator[tuple[list[str], Span]]:
             start = line.end()
 
 
-def _edit_toml(text: str, key: Key, taken: Collection[str], added: Mapping[str, Any]) -> str:
+def _toml_span(text: str, key: Key, name: str) -> Span:
+    statements = _toml_statements(text.removesuffix("\n") + "\n")
+    spans = [span for keys, span in statements if keys[: len(key) + 1] == [*key, name]]
+    return spans[0][0], spans[-1][1]
+
+
+def _edit_toml(text: str, key: Key, taken: Collection[str], added: Added) -> str:
     text = text.removesuffix("\n") + "\n"
     gone = [[*key, name] for name in taken]
     cuts = [span for keys, span in _toml_statements(text) if keys[: len(key) + 1] in gone]
     text = _without(text, cuts, _toml_comments(text))
-    return f"{text.rstrip()}\n\n{tomli_w.dumps(nested(key, added))}".lstrip("\n") if added else text
+    if not added:
+        return text
+    lines = added if isinstance(added, str) else tomli_w.dumps(nested(key, added))
+    return f"{text.rstrip()}\n\n{lines}".lstrip("\n")
 
 
 # YAML
@@ -190,24 +239,36 @@ def _yaml_comments(text: str) -> list[Span]:
     return [found.span() for found in re.finditer(r"#[^\r\n]*", "".join(blanked))]
 
 
-def _edit_yaml(text: str, key: Key, taken: Collection[str], added: Mapping[str, Any]) -> str:
-    text = text.removesuffix("\n") + "\n"
+def _yaml_members(text: str, key: Key) -> tuple[dict[str, Span], int]:
+    """Where the members of the block mapping at `key` are, and their column."""
     node = YAML(typ="safe", pure=True).compose(text)
     for part in key:
         node = next((value for name, value in node.value if name.value == part), node)
     if node.flow_style or not node.value:
-        return text
+        return {}, 0
     column = node.value[0][0].start_mark.column
     # A member is its first line, and all that is indented further or is an item of its list.
     member = re.compile(rf".*\n(?:(?:[ \t]*(?:#.*)?\r?\n)*(?: {{{column}}}[ -].*\S.*\n))*")
-    spans = {
-        name.value: found.span()
-        for name, _ in node.value
-        if (found := member.match(text, _line_start(text, name.start_mark.index)))
-    }
+    spans = {}
+    for name, _ in node.value:
+        if found := member.match(text, _line_start(text, name.start_mark.index)):
+            spans[name.value] = found.span()
+    return spans, column
+
+
+def _yaml_span(text: str, key: Key, name: str) -> Span:
+    return _yaml_members(text.removesuffix("\n") + "\n", key)[0][name]
+
+
+def _edit_yaml(text: str, key: Key, taken: Collection[str], added: Added) -> str:
+    text = text.removesuffix("\n") + "\n"
+    spans, column = _yaml_members(text, key)
+    if not spans:
+        return text
     end = max(end for _, end in spans.values())
     comments = _yaml_comments(text)
-    text = text[:end] + textwrap.indent(_write_yaml(added), " " * column) + text[end:]
+    lines = added if isinstance(added, str) else textwrap.indent(_write_yaml(added), " " * column)
+    text = text[:end] + lines + text[end:]
     return _without(text, [spans[name] for name in spans if name in taken], comments)
 
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from mcp_router.router import meta
+from mcp_router.common import names as meta
 
 from claude import Claude, needs_claude
 from support import COMMAND

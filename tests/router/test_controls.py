@@ -5,7 +5,8 @@ import logging
 import pytest
 
 from mcp_router import InputError
-from mcp_router.router import MultiSessionClient, ToolRouter, meta
+from mcp_router.common import names as meta
+from mcp_router.router import MultiSessionClient, ToolRouter
 from mcp_router.router.configured import configured_router
 from mcp_router.router.tool_router import servers_in_use
 

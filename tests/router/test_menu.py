@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from mcp_router import Catalog, InputError
 from mcp_router.common.text import to_json
 from mcp_router.core.profile import tokens_in
-from mcp_router.router.menu import Menu, asks_for_everything, saved_menu
-from mcp_router.router.reply import SMALLEST_BUDGET
+from mcp_router.menu.menu import Menu, asks_for_everything, saved_menu
+from mcp_router.menu.reply import SMALLEST_BUDGET
 
 from support import OFFICE, tool
 

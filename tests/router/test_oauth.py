@@ -19,7 +19,7 @@ from mcp_router import InputError
 from mcp_router.files.storage import config_folder
 from mcp_router.router import MultiSessionClient, ToolRouter
 from mcp_router.router.client.oauth import Login, LoginNeededError
-from mcp_router.router.config.server_list import read_servers
+from mcp_router.servers.lists import read_servers
 
 from authority import guarded_server
 from live import PATIENCE, free_port, names, text, until

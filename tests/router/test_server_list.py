@@ -8,8 +8,8 @@ from mcp_router import InputError
 from mcp_router.files import dialects
 from mcp_router.files.reader import read_document
 from mcp_router.router import MultiSessionClient
-from mcp_router.router.config.options import read_options
-from mcp_router.router.config.server_list import read_server_list, read_servers
+from mcp_router.servers.lists import read_server_list, read_servers
+from mcp_router.servers.options import read_options
 
 from support import json_values
 

@@ -7,9 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mcp_router import InputError
+from mcp_router.common import names as meta
 from mcp_router.common.names import exposed_name
 from mcp_router.core.profile import estimate_tokens
-from mcp_router.router import MultiSessionClient, ToolRouter, meta
+from mcp_router.router import MultiSessionClient, ToolRouter
 
 from live import names, routing, text, unruly, until, value
 

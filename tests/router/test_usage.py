@@ -5,8 +5,9 @@ import stat
 import pytest
 
 from mcp_router import InputError
+from mcp_router.common import names as meta
 from mcp_router.files.usage import MAX_LOG_BYTES, Use, add_use, read_usage
-from mcp_router.router import ToolRouter, meta
+from mcp_router.router import ToolRouter
 
 from live import value
 from support import run

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from mcp_router import InputError
 from mcp_router.files.reader import parse_document
-from mcp_router.setup.draft import Draft
+from mcp_router.setup.file_edit import FileEdit
 from mcp_router.setup.syntax import syntax_of
 
 JSONC = """\
@@ -118,12 +118,12 @@ def test_comments_layout_and_encoding_are_kept(write, name, before, after, encod
         return text.replace("\n", newline).encode(encoding)
 
     file = write(name, saved(before))
-    draft = Draft(file)
+    draft = FileEdit(file)
     original = draft.document["servers"]
     draft.change(["servers"], {"a": None, "b": None, "new": {"on": "yes"}})
     backup = draft.save()
     assert (file.read_bytes(), backup.read_bytes()) == (saved(after), saved(before))
-    draft = Draft(file)
+    draft = FileEdit(file)
     draft.change(["servers"], original | {"new": None})
     draft.save()
     assert file.read_bytes() == saved(before)
@@ -139,11 +139,11 @@ def test_comments_layout_and_encoding_are_kept(write, name, before, after, encod
 )
 def test_a_layout_that_would_suffer_is_refused(write, name, text):
     with pytest.raises(InputError, match="cannot edit without loss"):
-        Draft(write(name, text)).change(["servers"], {"a": None, "new": {"command": "y"}})
+        FileEdit(write(name, text)).change(["servers"], {"a": None, "new": {"command": "y"}})
 
 
 def test_another_programs_write_is_not_overwritten(write):
-    draft = Draft(write("a.json", {"a": 1}))
+    draft = FileEdit(write("a.json", {"a": 1}))
     draft.change([], {"b": 2})
     file = write("a.json", {"a": 3})
     with pytest.raises(InputError, match="another program"):

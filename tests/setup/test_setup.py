@@ -15,9 +15,9 @@ import pytest
 
 from mcp_router.common.json_values import value_at
 from mcp_router.files.reader import read_document
-from mcp_router.files.saved_lists import SavedList
+from mcp_router.servers.saved_lists import SavedList
 from mcp_router.setup.assistants import assistants
-from mcp_router.setup.draft import Draft
+from mcp_router.setup.file_edit import FileEdit
 from mcp_router.setup.syntax import nested, syntax_of
 
 from authority import guarded_server
@@ -201,7 +201,7 @@ def test_a_server_that_the_user_deleted_does_not_come_back(machine):
 @pytest.mark.parametrize("then", ["--undo", "--apply"])
 def test_an_interruption_at_any_write_loses_nothing(machine, monkeypatch, step, then):
     file = machine.claude({"office": FAX})
-    save, saves = Draft.save, []
+    save, saves = FileEdit.save, []
 
     def interrupted(draft, **options):
         saves.append(save(draft, **options))
@@ -209,7 +209,7 @@ def test_an_interruption_at_any_write_loses_nothing(machine, monkeypatch, step, 
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(Draft, "save", interrupted)
+        patch.setattr(FileEdit, "save", interrupted)
         machine.run("setup", "--apply", status=130)
     machine.run("setup", then)
     machine.run("setup", "--undo")

@@ -63,7 +63,7 @@ class LookUps:
             finders = []
             for position in self._servers[server]:
                 document = self._documents[position]
-                if not _SEARCHES.isdisjoint(document.name) or not _LISTS.isdisjoint(document.name):
+                if finds_things(document.name):
                     needs = self._ids_required_by(position)
                     lists = _SEARCHES.isdisjoint(document.name)
                     finders.append(_Finder(position, self._nouns(position), needs, lists))
@@ -83,6 +83,11 @@ class LookUps:
     def _nouns(self, position: int) -> frozenset[str]:
         document = self._documents[position]
         return frozenset(document.name).difference(_SEARCHES, _LISTS, _FILLERS, document.server)
+
+
+def finds_things(name: Sequence[str]) -> bool:
+    """Whether the stems of a tool's name say that it searches or lists."""
+    return not (_SEARCHES | _LISTS).isdisjoint(name)
 
 
 def _is_id(chunk: Chunk) -> bool:

@@ -1,7 +1,13 @@
-"""A `ToolRouter`, and the prompts and resources of its servers, as one MCP server."""
+"""A `ToolRouter`, and the prompts and resources of its servers, as one MCP server.
+
+A call goes down, and never back up: `Gateway._call_tool`, `ToolRouter.dispatch`, which asks the
+`Directory` whether it may, then `Server.call_tool` and `Session.request`.
+"""
 
 import asyncio
 import logging
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,35 +17,61 @@ from mcp.server import Server
 from mcp.server.context import CallNext, HandlerResult
 
 from mcp_router.cell import manifest
+from mcp_router.common.errors import InputError
+from mcp_router.common.names import APPROVE, SUGGEST
+from mcp_router.common.text import inert
+from mcp_router.hosts.mcp.hooks import Hooks
 from mcp_router.hosts.mcp.http import Endpoint
-from mcp_router.hosts.mcp.news import News
-from mcp_router.hosts.mcp.offerings import RESOURCE_NOT_FOUND, Offerings
-from mcp_router.hosts.mcp.rounds import Context, Exchange, Rounds, ask_older, is_modern, on_behalf
+from mcp_router.hosts.mcp.input_required import (
+    ClientRequest,
+    Context,
+    ParkedCalls,
+    ask_older,
+    is_modern,
+    on_behalf,
+)
+from mcp_router.hosts.mcp.prompts import find_prompt, list_prompts
+from mcp_router.hosts.mcp.resources import RESOURCE_NOT_FOUND, Resources
 from mcp_router.hosts.mcp.serving import serve
-from mcp_router.router import ToolRouter, meta
+from mcp_router.hosts.mcp.subscriptions import Subscriptions
+from mcp_router.menu.meta_tools import EXECUTORS
+from mcp_router.router import MultiSessionClient, ToolRouter
 from mcp_router.router.client.caller import Answer, Caller, Question
-from mcp_router.router.client.listing import usable
-from mcp_router.router.client.pool import Pool
-from mcp_router.router.results import blocks_of
+from mcp_router.router.client.listing import as_json, repair_list
+from mcp_router.router.results import blocks_of, success
+from mcp_router.servers.config import Config
 
 logger = logging.getLogger(__name__)
 
-_GREETING_SECONDS = 3.0  # how long a handshake waits to learn what the servers are for
 _FOR_THE_CLIENT = (types.URL_ELICITATION_REQUIRED, types.MISSING_REQUIRED_CLIENT_CAPABILITY)
 # Over HTTP the servers are shared, so no one client's roots may become theirs.
 _ANY_CLIENT = types.ClientCapabilities.model_validate({"elicitation": {"form": {}, "url": {}}})
 
 
 class Gateway:
-    """On stdio the servers start with the client's first request, and are told what it can do."""
+    """On stdio the servers start with the client's first request, and are told what it can do.
 
-    def __init__(self, router: ToolRouter, pool: Pool) -> None:
-        self._router, self._pool = router, pool
-        self._rounds = Rounds()
-        self._offerings = Offerings(router, pool)
-        self._news = News(router, pool, self._offerings)
-        self._publishing: asyncio.Task[None] | None = None
-        self._server: Server[Any] = Server(
+    Args:
+        load: Reads the config. It is called again whenever one of the config's files changes.
+        must_connect: If the config does not load at first, serve the cause and no server, and do
+            not raise it. An assistant shows no one why a server of its has exited.
+    """
+
+    def __init__(self, load: Callable[[], Config], *, must_connect: bool = False) -> None:
+        self.client = MultiSessionClient({})
+        self._router = ToolRouter(self.client, strategy="search")
+        self._load = load
+        self._config: Config | None = None
+        if must_connect:
+            self._reload()
+        else:
+            self._take(load())
+        self._parked = ParkedCalls(self.client.timings)
+        self._resources = Resources(self._router)
+        self._subscriptions = Subscriptions(self._router, self._resources)
+        self._hooks = Hooks(self._router)
+        self._tasks: list[asyncio.Task[None]] = []
+        self.server: Server[Any] = Server(
             f"{manifest.NAME}-gateway",
             version=manifest.VERSION,
             on_list_tools=self._list_tools,
@@ -50,14 +82,14 @@ class Gateway:
             on_list_resource_templates=self._list_templates,
             on_read_resource=self._read_resource,
             on_completion=self._complete,
-            on_subscribe_resource=self._news.subscribe,
-            on_unsubscribe_resource=self._news.unsubscribe,
-            on_subscriptions_listen=self._news.listen,
+            on_subscribe_resource=self._subscriptions.subscribe,
+            on_unsubscribe_resource=self._subscriptions.unsubscribe,
+            on_subscriptions_listen=self._subscriptions.listen,
             get_tool_input_schema=lambda name: None,  # or the SDK lists all tools for each call
         )
-        self._server.middleware.append(self._greet)
-        self._server.add_notification_handler(
-            "notifications/initialized", types.NotificationParams, self._news.tell_older
+        self.server.middleware.append(self._greet)
+        self.server.add_notification_handler(
+            "notifications/initialized", types.NotificationParams, self._subscriptions.tell_older
         )
 
     async def run(self, endpoint: Endpoint | None) -> None:
@@ -65,16 +97,45 @@ class Gateway:
         try:
             if endpoint:
                 self._start(Caller(_ANY_CLIENT))
-            await serve(self._server, endpoint, asks_questions=True)
+            await serve(self.server, endpoint, asks_questions=True)
         finally:
-            if self._publishing:
-                self._publishing.cancel()
-            await self._pool.stop()
+            await self.stop()
 
-    def _start(self, audience: Caller) -> None:
-        if self._publishing is None:
-            self._pool.start(audience)
-            self._publishing = asyncio.create_task(self._news.run())
+    async def stop(self) -> None:
+        """Stop the servers."""
+        for task in self._tasks:
+            task.cancel()
+        await self.client.stop()
+
+    def _start(self, default_caller: Caller) -> None:
+        if not self._tasks:
+            self.client.start(default_caller)
+            work = self._subscriptions.run(), self._follow_config()
+            self._tasks = list(map(asyncio.create_task, work))
+
+    async def _follow_config(self) -> None:
+        while True:
+            await anyio.sleep(self.client.timings.poll)
+            if self._router.notice or self._config is None or self._config.is_stale():
+                self._reload()
+
+    def _reload(self) -> None:
+        try:
+            self._take(self._load())
+        except InputError as error:
+            effect = "its last good version is in force" if self._config else "no server is served"
+            notice = inert(
+                f"Tell the user: MCP Router's config does not load, so {effect}. {error}"
+            )
+            if notice != self._router.notice:
+                logger.error("%s", notice)
+            self._router.notice = notice
+
+    def _take(self, config: Config) -> None:
+        old = self._config
+        if old is None or (config, config.settings) != (old, old.settings):
+            self._router.configure(config)
+        self._config, self._router.notice = config, ""
 
     async def _greet(self, ctx: Context, call_next: CallNext) -> HandlerResult:
         if is_modern(ctx) and (able := ctx.session.client_capabilities):
@@ -90,73 +151,79 @@ class Gateway:
             for kind in ("tools", "prompts", "resources"):
                 result["capabilities"][kind]["listChanged"] = can_be_told
             result["capabilities"]["resources"]["subscribe"] = can_be_told
-        with anyio.move_on_after(_GREETING_SECONDS):
-            await self._pool.wait_for_start()
-        instructions = self._router.instructions()
-        return result | ({"instructions": instructions} if instructions else {})
+        with anyio.move_on_after(self.client.timings.greeting):
+            await self.client.wait_for_start()
+        return result | {"instructions": self._router.instructions()}
 
     async def _ask_unprompted(self, question: Question) -> Answer:
         """A question that no call raised, for the one client on stdio."""
-        return await ask_older(await asyncio.shield(self._news.sole_client), question)
+        return await ask_older(await asyncio.shield(self._subscriptions.sole_client), question)
 
     async def _list_tools(self, context: Context, params: object) -> types.ListToolsResult:
-        listed = [
-            tool.model_dump(by_alias=True, exclude_none=True, mode="json")
-            for tool in await self._router.list_tools()
-        ]
+        listed = await self._router.list_tools()
+        if self._subscriptions.shown is None:
+            self._subscriptions.shown = listed
         # A tool from a newer server may be more than this client's revision can carry.
-        tools = usable("tools/list", listed, context.protocol_version, logger.warning)
+        tools = repair_list("tools/list", as_json(listed), context.protocol_version, logger.warning)
         return types.ListToolsResult.model_validate({"tools": tools})
 
     async def _call_tool(
         self, context: Context, params: types.CallToolRequestParams
     ) -> types.CallToolResult | types.InputRequiredResult:
-        return await self._rounds.serve(context, params, partial(self._run_tool, params))
+        is_local = context.request is None
+        if params.name == SUGGEST:
+            return success(await self._hooks.suggest(params.arguments or {}, is_local=is_local))
+        if params.name == APPROVE:
+            return success(self._hooks.approve(params.arguments or {}) if is_local else {})
+        return await self._parked.serve(context, params, partial(self._run_tool, context, params))
 
     async def _run_tool(
-        self, params: types.CallToolRequestParams, exchange: Exchange
+        self, context: Context, params: types.CallToolRequestParams, caller: Caller
     ) -> types.CallToolResult:
-        result = await self._router.call_tool(
-            params.name, params.arguments, progress_callback=exchange.report_progress
-        )
+        result, server, error = await self._router.dispatch(params.name, params.arguments, caller)
         # An executor reports its tool's error to the model, unless only the client can act on it.
-        error = exchange.caller.error
-        if error and (params.name not in meta.EXECUTORS or error.code in _FOR_THE_CLIENT):
+        if error and (params.name not in EXECUTORS or error.code in _FOR_THE_CLIENT):
             raise MCPError.from_error_data(error)
-        await self._offerings.note_links(exchange.caller.server, result.content)
+        await self._resources.note_links(server, result.content)
         is_object = isinstance(result.structured_content, dict | None)
-        if not is_object and not is_modern(exchange.context):
+        if not is_object and not is_modern(context):
             # An older revision carries only an object there, so any other value goes as text.
             result.content, result.structured_content = blocks_of(result), None
         return result
 
     async def _list_prompts(self, context: Context, params: object) -> types.ListPromptsResult:
-        return types.ListPromptsResult(prompts=await self._offerings.prompts())
+        return types.ListPromptsResult(prompts=await list_prompts(self._router))
 
     async def _get_prompt(
         self, context: Context, params: types.GetPromptRequestParams
     ) -> types.GetPromptResult | types.InputRequiredResult:
-        return await self._rounds.serve(
-            context, params, lambda _: self._offerings.get_prompt(params)
-        )
+        async def get(caller: Caller) -> types.GetPromptResult:
+            server, name = await find_prompt(self._router, params.name)
+            result = await server.request(
+                lambda client: client.get_prompt(name, params.arguments), caller
+            )
+            await self._resources.note_links(
+                server.name, [each.content for each in result.messages]
+            )
+            return result
+
+        return await self._parked.serve(context, params, get)
 
     async def _list_resources(self, context: Context, params: object) -> types.ListResourcesResult:
-        return types.ListResourcesResult(
-            resources=await self._offerings.resources("resources", "uri")
-        )
+        return types.ListResourcesResult(resources=await self._resources.listed("resources", "uri"))
 
     async def _list_templates(
         self, context: Context, params: object
     ) -> types.ListResourceTemplatesResult:
-        templates = await self._offerings.resources("resource_templates", "uri_template")
+        templates = await self._resources.listed("resource_templates", "uri_template")
         return types.ListResourceTemplatesResult(resource_templates=templates)
 
     async def _read_resource(
         self, context: Context, params: types.ReadResourceRequestParams
     ) -> types.ReadResourceResult | types.InputRequiredResult:
         try:
-            return await self._rounds.serve(
-                context, params, lambda _: self._offerings.read(params.uri)
+            return await self._parked.serve(
+                context, params, partial(self._resources.read, params.uri)
             )
         except MCPError as error:
             if error.code == RESOURCE_NOT_FOUND and is_modern(context):  # it retired that code
@@ -166,8 +233,23 @@ class Gateway:
     async def _complete(
         self, context: Context, params: types.CompleteRequestParams
     ) -> types.CompleteResult:
-        exchange = Exchange(context)
-        exchange.caller.capabilities = types.ClientCapabilities()  # a completion has one round
-        result = await on_behalf(exchange, lambda _: self._offerings.complete(params))
+        ref = params.ref.model_copy()
+        if isinstance(ref, types.PromptReference):
+            server, ref.name = await find_prompt(self._router, ref.name)
+        else:
+            server, ref.uri = (await self._resources.find(ref.uri))[0]
+        argument = params.argument.model_dump()
+        known = params.context.arguments if params.context else None
+        # A completion has one round, so its client can be asked nothing.
+        caller = replace(ClientRequest(context).caller, capabilities=types.ClientCapabilities())
+        try:  # the oldest revision has completions, but no capability that says so
+            result = await on_behalf(
+                caller,
+                partial(server.request, lambda client: client.complete(ref, argument, known)),
+            )
+        except MCPError as error:
+            if error.code != types.METHOD_NOT_FOUND:
+                raise
+            return types.CompleteResult(completion=types.Completion(values=[]))
         assert isinstance(result, types.CompleteResult)
         return result

@@ -79,10 +79,22 @@ async def serve_http(server: Server[Any], endpoint: Endpoint, asks_questions: bo
         app = _with_sessions(sessions.handle_request, app)
     if endpoint.token:
         app = _requiring(endpoint.token, app)
+    app = _with_health_route(app)
     logger.info("listening on http://%s:%d/mcp", endpoint.host, endpoint.listener.getsockname()[1])
     config = uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=1)
     async with sessions.run():
         await uvicorn.Server(config).serve([endpoint.listener])
+
+
+def _with_health_route(app: ASGIApp) -> ASGIApp:
+    """`/health` needs no token, and so says nothing but that this replica is serving."""
+
+    async def either(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "http" and scope["path"] == "/health":
+            return await PlainTextResponse("ok")(scope, receive, send)
+        return await app(scope, receive, send)
+
+    return either
 
 
 def _with_sessions(stateful: ASGIApp, stateless: ASGIApp) -> ASGIApp:

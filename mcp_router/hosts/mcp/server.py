@@ -102,5 +102,6 @@ class _Handlers:
 
     def _offering(self, asked: str, offered: str) -> Registration:
         if not self._cells or asked != offered:
-            raise MCPError(types.INVALID_PARAMS, unknown_name(asked, [offered] * len(self._cells)))
+            known = [offered] if self._cells else []
+            raise MCPError(types.INVALID_PARAMS, unknown_name(asked, known))
         return self._cells[0]

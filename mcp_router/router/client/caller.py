@@ -1,21 +1,17 @@
-"""The client on whose behalf a request is made.
-
-The gateway sets `CALLER` for each request that it serves, and the connection reads it. So what
-only the two ends care about passes the `ToolRouter` between them untouched.
-"""
+"""The client on whose behalf a request is made, and what comes of the request."""
 
 from collections.abc import Awaitable, Callable, Mapping
-from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from mcp import MCPError, types
+from mcp.shared.dispatcher import ProgressFnT
 
 Question = types.ElicitRequest | types.ListRootsRequest
 Answer = types.ElicitResult | types.ListRootsResult
 
 
-@dataclass
+@dataclass(frozen=True)
 class Caller:
     """One request's client. The default stands for a program that answers no questions."""
 
@@ -28,11 +24,7 @@ class Caller:
     """The request's `_meta`, to be passed on."""
     resumption: Mapping[str, Any] | None = None
     """For a client that takes input-required results, what it brings back from the last one."""
-
-    server: str = field(default="", init=False)
-    """Filled in by the connection: where the request went."""
-    error: types.ErrorData | None = field(default=None, init=False)
-    """Filled in by the connection: the JSON-RPC error behind a tool's error result."""
+    on_progress: ProgressFnT | None = None
 
     async def ask(self, question: Question) -> Answer:
         """The client's answer. Raises `MCPError` if it cannot or will not give one."""
@@ -57,4 +49,12 @@ class InputRequired(Exception):
         self.result = result
 
 
-CALLER: ContextVar[Caller | None] = ContextVar("caller", default=None)
+class Outcome(NamedTuple):
+    """What came of a call to a tool."""
+
+    result: types.CallToolResult
+    """For a model to read, whatever went wrong."""
+    server: str = ""
+    """Where the call went, if it went anywhere."""
+    error: types.ErrorData | None = None
+    """The JSON-RPC error that an error result stands for."""

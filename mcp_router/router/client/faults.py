@@ -1,96 +1,85 @@
-"""Saying what went wrong with a server, without its secrets."""
+"""What can go wrong with a server. The errors of the SDK and of HTTP become a `Fault` here."""
 
-import logging
-from typing import Any
+from enum import Enum, auto
 
 import httpx2
 from mcp import MCPError, types
+from mcp.client.oauth import OAuthError
+from mcp.shared.exceptions import ConnectionClosedError
 from pydantic import ValidationError
 
-from mcp_router.common.json_values import with_each_text
-from mcp_router.common.text import inert, shortened
-from mcp_router.router.client.oauth import Login
+from mcp_router.router.client.oauth import LoginNeededError
 from mcp_router.router.client.replies import MALFORMED
 from mcp_router.router.client.web import HttpFault
-from mcp_router.router.config.spec import ServerSpec
-
-logger = logging.getLogger("mcp_router.router")
 
 
-class Reporter:
-    """All that we log or tell of one server's faults passes through here."""
+class Cause(Enum):
+    """The kinds of fault that are told apart."""
 
-    def __init__(self, name: str, spec: ServerSpec, login: Login | None) -> None:
-        self.last_words = ""
-        """The last line that the server printed."""
-        self._name, self._spec, self._login = inert(name), spec, login
-        self._warned: set[str] = set()
-
-    def masked(self, text: str) -> str:
-        """The text with `***` for each secret."""
-        for token in self._login.secrets() if self._login else ():
-            text = text.replace(token, "***")
-        return self._spec.masked(text)
-
-    def masked_value(self, value: Any) -> Any:
-        """A JSON value with `***` for each secret."""
-        return with_each_text(self.masked, value)
-
-    def masked_error(self, error: types.ErrorData) -> types.ErrorData:
-        """The error without secrets, but for a URL that the user has to open."""
-        is_for_user = error.code == types.URL_ELICITATION_REQUIRED
-        data = error.data if is_for_user else self.masked_value(error.data)
-        return types.ErrorData(code=error.code, message=self.masked(error.message), data=data)
-
-    def explain(self, error: BaseException) -> str:
-        """The error as one short line."""
-        if is_malformed(error):  # its message has cuts of the reply, which no mask would fit
-            return MALFORMED
-        words = str(error) or type(error).__name__
-        if isinstance(error, HttpFault) and error.error:
-            words += f": {shortened(self.masked(error.error.message), 500)}"
-        return self._line(words)
-
-    def with_last_words(self, why: str) -> str:
-        """`why`, and the last thing that the server printed."""
-        return f"{why} (it last wrote: {self.last_words})" if self.last_words else why
-
-    def log(self, line: str) -> None:
-        """Log a line that the server printed."""
-        if line := self._line(line):
-            self.last_words = shortened(line, 200)
-            logger.info("%s: %s", self._name, line)
-
-    def warn(self, message: str) -> None:
-        """Log a warning under the server's name."""
-        logger.warning("%s: %s", self._name, self._line(message))
-
-    def warn_once(self, message: str) -> None:
-        """Warn of something that each listing would meet again."""
-        if message not in self._warned:
-            self._warned.add(message)
-            self.warn(message)
-
-    def _line(self, text: str) -> str:
-        return inert(shortened(self.masked(text), 1_000))
+    SERVER_ERROR = auto()
+    """The server answered, with a JSON-RPC error."""
+    MALFORMED = auto()
+    """It answered, with something that cannot be read."""
+    TIMEOUT = auto()
+    CLOSED = auto()
+    """The connection was lost, perhaps after the request had gone."""
+    HTTP_STATUS = auto()
+    LOGIN_NEEDED = auto()
+    LOGIN_FAILED = auto()
+    OTHER = auto()
 
 
-def cause_of(error: BaseException) -> BaseException:
-    """The error itself, out of the groups that task groups have put it in."""
+class Fault(Exception):
+    """One failure. Its words may hold a secret until a `Reporter` has explained it."""
+
+    def __init__(self, cause: Cause, words: str, error: types.ErrorData | None = None) -> None:
+        super().__init__(words)
+        self.cause = cause
+        self.error = error
+        """The server's JSON-RPC error, if it sent one."""
+        self.status: int | None = None
+        self.may_need_new_session = False
+        """The request did not run, perhaps because the server has restarted."""
+
+    @property
+    def shows_life(self) -> bool:
+        """Whether it is a refusal from a session that still stands."""
+        is_busy = self.status == httpx2.codes.TOO_MANY_REQUESTS
+        return is_busy or self.cause in (Cause.SERVER_ERROR, Cause.MALFORMED)
+
+
+class Unanswered(MCPError):
+    """A request got no answer from its server. The message is ours, and says why."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(types.INTERNAL_ERROR, message)
+
+
+def as_fault(error: BaseException) -> Fault:
+    """The fault that an error stands for, whichever groups it has been put in."""
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     if isinstance(error, httpx2.HTTPStatusError):  # its message has the URL
-        return HttpFault(error.response.status_code)
-    return error
-
-
-def is_malformed(error: BaseException) -> bool:
-    """Whether the server answered, with something that cannot be read."""
-    is_unparsed = isinstance(error, MCPError) and error.code == types.PARSE_ERROR
-    return is_unparsed or isinstance(error, ValidationError)
-
-
-def shows_life(error: BaseException) -> bool:
-    """Whether the error is a refusal from a session that still stands."""
-    is_busy = isinstance(error, HttpFault) and error.status == 429
-    return is_busy or type(error) is MCPError or is_malformed(error)
+        error = HttpFault(error.response.status_code)
+    words = str(error) or type(error).__name__
+    match error:
+        case Fault():
+            return error
+        case HttpFault():
+            fault = Fault(Cause.HTTP_STATUS if error.status else Cause.CLOSED, words, error.error)
+            fault.status, fault.may_need_new_session = error.status, error.may_need_new_session
+            return fault
+        case ValidationError() | MCPError(code=types.PARSE_ERROR):
+            # Its own message has cuts of the reply, which no mask would fit.
+            return Fault(Cause.MALFORMED, MALFORMED)
+        case MCPError() if type(error) is MCPError:  # its subclasses are the SDK's own
+            return Fault(Cause.SERVER_ERROR, words, error.error)
+        case TimeoutError():
+            return Fault(Cause.TIMEOUT, words)
+        case ConnectionClosedError():
+            return Fault(Cause.CLOSED, words)
+        case LoginNeededError():
+            return Fault(Cause.LOGIN_NEEDED, words)
+        case OAuthError():
+            return Fault(Cause.LOGIN_FAILED, words)
+    return Fault(Cause.OTHER, words)

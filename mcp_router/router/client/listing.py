@@ -1,14 +1,21 @@
 """Getting whole, usable lists out of a server that may not give them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, Literal
 
 from mcp import Client, MCPError, types
+from mcp.shared.subscriptions import (
+    PromptsListChanged,
+    ResourcesListChanged,
+    ServerEvent,
+    ToolsListChanged,
+)
 from mcp_types.methods import validate_server_result
 from pydantic import BaseModel, ConfigDict
 
 from mcp_router.common.errors import quoted
 from mcp_router.common.limits import MAX_TOOLS, check_depth
+from mcp_router.router.client.replies import with_defaults
 
 Kind = Literal["tools", "prompts", "resources", "resource_templates"]
 Warn = Callable[[str], None]
@@ -21,9 +28,13 @@ LISTS = {
 }
 """Each method that lists, and the member of its result that holds the list."""
 
+CHANGED_BY: dict[type, tuple[Kind, ...]] = {
+    types.ToolListChangedNotification: ("tools",),
+    types.PromptListChangedNotification: ("prompts",),
+    types.ResourceListChangedNotification: ("resources", "resource_templates"),
+}
+
 _MOST_PAGES = 1_000
-# What the newest revision requires of a result; the older ones ignore it.
-_ENVELOPE = {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
 
 
 class Listing(BaseModel):
@@ -37,6 +48,23 @@ class Listing(BaseModel):
     prompts: tuple[types.Prompt, ...] = ()
     resources: tuple[types.Resource, ...] = ()
     resource_templates: tuple[types.ResourceTemplate, ...] = ()
+
+
+def changes(old: Listing, new: Listing) -> list[ServerEvent]:
+    """What a client that was shown the old listing must be told."""
+    events: list[ServerEvent] = []
+    if (old.tools, old.instructions) != (new.tools, new.instructions):
+        events.append(ToolsListChanged())
+    if old.prompts != new.prompts:
+        events.append(PromptsListChanged())
+    if (old.resources, old.resource_templates) != (new.resources, new.resource_templates):
+        events.append(ResourcesListChanged())
+    return events
+
+
+def as_json(tools: Iterable[types.Tool]) -> list[dict[str, Any]]:
+    """Tools as they stand in a `tools/list` result."""
+    return [tool.model_dump(by_alias=True, exclude_none=True, mode="json") for tool in tools]
 
 
 def kinds_of(capabilities: types.ServerCapabilities) -> list[Kind]:
@@ -83,8 +111,8 @@ def is_for_a_model(tool: types.Tool) -> bool:
     return not (tool.execution and tool.execution.task_support == "required")
 
 
-def usable(method: str, items: list[Any], revision: str, warn: Warn) -> list[dict[str, Any]]:
-    """The items that a protocol revision can carry, mended where no meaning is lost."""
+def repair_list(method: str, items: list[Any], revision: str, warn: Warn) -> list[dict[str, Any]]:
+    """The items that a protocol revision can carry, repaired where no meaning is lost."""
     kept = []
     for item in items:
         fields = item if isinstance(item, dict) else {}
@@ -93,8 +121,8 @@ def usable(method: str, items: list[Any], revision: str, warn: Warn) -> list[dic
             fields = fields | {"inputSchema": {"type": "object"} | schema}
         without_output = {key: value for key, value in fields.items() if key != "outputSchema"}
         forms = (form for form in (fields, without_output) if _fits(method, form, revision))
-        if mended := next(forms, None):
-            kept.append(mended)
+        if repaired := next(forms, None):
+            kept.append(repaired)
         else:
             noun = LISTS[method].removesuffix("s")
             warn(f"the {noun} {quoted(fields.get('name'))} is malformed, and is left out")
@@ -104,7 +132,7 @@ def usable(method: str, items: list[Any], revision: str, warn: Warn) -> list[dic
 def _fits(method: str, item: dict[str, Any], revision: str) -> bool:
     try:
         check_depth(item)
-        validate_server_result(method, revision, _ENVELOPE | {LISTS[method]: [item]})
+        validate_server_result(method, revision, with_defaults(method, {LISTS[method]: [item]}))
     except ValueError:
         return False
     return bool(item["name"].strip())

@@ -5,33 +5,44 @@ is safe across processes. Here it is split between two programs. `mcp-router log
 person. A gateway never does, so no timeout of its own can cut a login short: it uses what is
 stored, or says what to run.
 
-Each server URL has a folder of its own, so that a token never follows a name to another address.
-Beside the SDK's store there, a marker file is written anew by each login. One `stat` of it tells a
-gateway whether to open the store at all, and when to try a waiting server again.
+Each entry has a folder for its URL and name together, so that a token never follows a name to
+another address, and two accounts on one server stay apart. Release 0b70e46 kept one folder for a
+URL, which an entry goes on using until it has a login of its own. Beside the SDK's store there are:
+
+- `logged-in`, written anew by each login. One `stat` of it tells a gateway whether to open the
+  store at all, and when to try a waiting server again;
+- `issuer`, the first authorization server that the entry's own client was used with;
+- `scopes`, those that the server has since asked for, which the next login adds.
 """
 
-import hashlib
 import shlex
 import shutil
 from collections import deque
 from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing, suppress
 from dataclasses import replace
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import httpx2
 from mcp.client import oauth
 
 from mcp_router.common.errors import InputError
-from mcp_router.files.storage import config_folder, write_whole
-from mcp_router.router.config.spec import ServerSpec
+from mcp_router.common.text import digest
+from mcp_router.files.storage import PRIVATE, config_folder, stamp_of, write_whole
+from mcp_router.servers.spec import ServerSpec
 
 _PATIENCE_SECONDS = 30 * 60  # as long as the SDK lets an authorization stay open
 _TOKENS_REMEMBERED = 8
+_MARKER = "logged-in"
 # The SDK's own words for these name settings that a server list does not have.
 _CAUSES = {
     "insecure_server_url": "OAuth needs an https:// address, or one on this machine",
     "invalid_settings": "its redirect URI should be http://localhost:PORT/PATH",
+    "pkce_not_advertised": (
+        "its authorization server does not advertise PKCE. If it supports that, as Entra does, "
+        'add "oauth": {"assumePkceSupport": true} to the entry'
+    ),
     "resource_mismatch": "the server's OAuth metadata describes another address than its url",
 }
 
@@ -45,15 +56,14 @@ class Login(httpx2.Auth):
 
     Args:
         name: The server's name, for messages.
-        spec: Its entry. The login belongs to the entry's URL.
+        spec: Its entry. The login belongs to that name and the entry's URL.
     """
 
     def __init__(self, name: str, spec: ServerSpec) -> None:
         self._name = name
         self._spec = spec
-        digest = hashlib.sha256(spec.url.encode(errors="backslashreplace")).hexdigest()
-        self._folder = config_folder() / "logins" / digest[:32]
-        self._marker = self._folder / "logged-in"
+        self._shared = config_folder() / "logins" / digest(spec.url)[:32]
+        self._own = self._shared.with_name(f"{self._shared.name}-{digest(name)[:8]}")
         self._sent: deque[str] = deque(maxlen=_TOKENS_REMEMBERED)
 
     def auth(self) -> httpx2.Auth | None:
@@ -66,11 +76,15 @@ class Login(httpx2.Auth):
 
     def stamp(self) -> object:
         """A value that changes with each login and logout, and is None without a login."""
-        try:
-            marker = self._marker.stat()
-        except OSError:
-            return None
-        return marker.st_ino, marker.st_mtime_ns
+        return stamp_of(self._folder / _MARKER)
+
+    async def is_missing(self) -> bool:
+        """Whether the server publishes a way to log in, and the user has no login to it."""
+        if self._obstacle() or self.stamp():
+            return False
+        with suppress(oauth.OAuthError):
+            return bool(await self._user(self._own).discover())
+        return False
 
     def secrets(self) -> list[str]:
         """The latest tokens sent, which a server might echo."""
@@ -93,10 +107,13 @@ class Login(httpx2.Auth):
             show(steps.url)
 
         try:
-            user = self._user()
-            issuer = (await user.discover()).authorization_server.issuer
-            user = self._user(issuer, steps)
-            await oauth.authorize_in_browser(user, open_url=show_url, timeout=_PATIENCE_SECONDS)
+            found = await self._user(self._own).discover()
+            user = self._user(
+                self._own, await self._bound(found.authorization_server.issuer), steps
+            )
+            await oauth.authorize_in_browser(
+                user, await self._step_up(), open_url=show_url, timeout=_PATIENCE_SECONDS
+            )
         except oauth.PreRegistrationRequiredError as error:
             raise InputError(
                 f"{error.issuer} does not register clients by itself. Register one there, and "
@@ -104,10 +121,13 @@ class Login(httpx2.Auth):
             ) from None
         except oauth.OAuthError as error:
             raise InputError(f"the login failed: {self._cause(error)}") from None
-        write_whole(self._marker, b"", mode=0o600)
+        write_whole(self._own / _MARKER, b"", PRIVATE)
 
-    async def log_out(self) -> bool:
+    async def log_out(self, *, every_entry: bool = False) -> bool:
         """Forget the login, and ask the authorization server to revoke it.
+
+        Args:
+            every_entry: Forget the logins of all entries that have this URL.
 
         Returns:
             Whether it was revoked too.
@@ -116,15 +136,21 @@ class Login(httpx2.Auth):
             InputError: The stored login cannot be deleted.
         """
         revoked = False
-        if self.stamp():
-            with suppress(oauth.OAuthError):  # a damaged store must not prevent its own removal
-                revoked = await (await self._stored_user()).delete_tokens()
-        try:
-            with suppress(FileNotFoundError):
-                shutil.rmtree(self._folder)
-        except OSError as error:
-            raise InputError(f"{self._folder}: cannot be deleted: {error.strerror}") from None
+        for folder in self.folders(every_entry=every_entry):
+            if stamp_of(folder / _MARKER):
+                with suppress(oauth.OAuthError):  # a damaged store must not prevent its removal
+                    revoked = await (await self._stored_user(folder)).delete_tokens()
+            try:
+                shutil.rmtree(folder)
+            except OSError as error:
+                raise InputError(f"{folder}: cannot be deleted: {error.strerror}") from None
         return revoked
+
+    def folders(self, *, every_entry: bool = False) -> list[Path]:
+        """Where anything is stored for this entry, or for any with its URL."""
+        if every_entry:
+            return sorted(self._shared.parent.glob(f"{self._shared.name}*"))
+        return [folder for folder in (self._shared, self._own) if folder.exists()]
 
     async def async_auth_flow(
         self, request: httpx2.Request
@@ -136,7 +162,8 @@ class Login(httpx2.Auth):
                 raise self._login_needed()
             return
         try:
-            async with aclosing((await self._stored_user()).async_auth_flow(request)) as flow:
+            user = await self._stored_user(self._folder)
+            async with aclosing(user.async_auth_flow(request)) as flow:
                 signed = await anext(flow)
                 while True:
                     self._remember(signed)
@@ -149,6 +176,44 @@ class Login(httpx2.Auth):
             error.args = (f"its login cannot be used: {self._cause(error)}",)
             raise
 
+    @property
+    def _folder(self) -> Path:
+        is_shared = stamp_of(self._shared / _MARKER) and not stamp_of(self._own / _MARKER)
+        return self._shared if is_shared else self._own
+
+    async def _bound(self, issuer: str) -> str:
+        """The issuer, unless the entry's client, and so its secret, belongs to another."""
+        if not self._spec.oauth.client_id or self._spec.oauth.issuer:
+            return issuer
+        first = self._noted("issuer")
+        if not first and (tokens := await self._tokens()):
+            first = tokens.authorization_server.issuer
+        if first and first != issuer:
+            raise InputError(
+                f"its client belongs to {first}, but the server now names {issuer}. If that is "
+                'right, add "oauth": {"issuer": "..."} to the entry'
+            )
+        write_whole(self._own / "issuer", issuer.encode(), PRIVATE)
+        return issuer
+
+    async def _step_up(self) -> oauth.Challenge | None:
+        """If the server has asked for more scopes, a request for those and all that we have had."""
+        scopes = self._noted("scopes").split()
+        if not scopes:
+            return None
+        if tokens := await self._tokens():
+            scopes += [*tokens.requested_scopes, *(tokens.scopes or ())]
+        params = {"error": "insufficient_scope", "scope": " ".join(sorted(set(scopes)))}
+        return oauth.Challenge(server_url=self._spec.url, params=params)
+
+    async def _tokens(self) -> oauth.Tokens | None:
+        return await self._user(self._folder).get_tokens() if self.stamp() else None
+
+    def _noted(self, name: str) -> str:
+        with suppress(OSError, ValueError):
+            return (self._own / name).read_text(encoding="utf-8")
+        return ""
+
     def _obstacle(self) -> str:
         spec = self._spec
         if spec.type == "stdio":
@@ -159,20 +224,22 @@ class Login(httpx2.Auth):
             return "its entry has credentials of its own, which are used in place of a login"
         return ""
 
-    def _user(self, issuer: str = "", steps: oauth.OAuthSteps | None = None) -> oauth.UserAuth:
+    def _user(
+        self, folder: Path, issuer: str = "", steps: oauth.OAuthSteps | None = None
+    ) -> oauth.UserAuth:
         app = oauth.OAuthApp(
             "MCP Router",
-            store=oauth.FileOAuthStore(self._folder, encryption_key=None),
+            store=oauth.FileOAuthStore(folder, encryption_key=None),
             server_settings={self._spec.url: self._settings(issuer)},
             steps=steps,
         )
         return app.auth(self._spec.url, user_id="local")
 
-    async def _stored_user(self) -> oauth.UserAuth:
+    async def _stored_user(self, folder: Path) -> oauth.UserAuth:
         # An entry's client names no issuer, so it stays with the one that the user logged in at.
-        user = self._user()
+        user = self._user(folder)
         if self._spec.oauth.client_id and (tokens := await user.get_tokens()):
-            return self._user(tokens.authorization_server.issuer)
+            return self._user(folder, tokens.authorization_server.issuer)
         return user
 
     def _settings(self, issuer: str) -> oauth.ServerSettings:
@@ -186,6 +253,9 @@ class Login(httpx2.Auth):
                 scopes=given.scopes or None,
                 redirect_uri=redirect_uri or None,
                 allow_fixed_redirect_uri=bool(redirect_uri),
+                issuer=given.issuer or None,
+                assume_pkce_support=given.assume_pkce_support,
+                skip_issuer_metadata_validation=given.skip_issuer_metadata_validation,
             )
         except ValueError:
             raise oauth.OAuthError("its oauth scopes or redirect URI are not valid") from None
@@ -204,17 +274,21 @@ class Login(httpx2.Auth):
     def _login_needed(self, challenge: oauth.Challenge | None = None) -> LoginNeededError:
         command = f"run `mcp-router login {shlex.quote(self._name)}`"
         if challenge and challenge.insufficient_scope:
+            wanted = sorted({*challenge.scopes, *self._noted("scopes").split()})
+            with suppress(InputError):  # the login then lacks them, and this is said again
+                write_whole(self._own / "scopes", " ".join(wanted).encode(), PRIVATE)
             scopes = " ".join(challenge.scopes)[:200] or "unnamed"
-            return LoginNeededError(
-                f"needs more scopes ({scopes}): add them to its oauth scopes, and {command}"
-            )
+            return LoginNeededError(f"needs more scopes ({scopes}): {command}")
         otherwise = ", or check its headers" if self._spec.headers else ""
         return LoginNeededError(f"needs a login (HTTP 401): {command}{otherwise}")
 
     def _cause(self, error: oauth.OAuthError) -> str:
         if error.reason == "store_failed":
             return f"{self._folder} is damaged or cannot be written; `mcp-router logout` deletes it"
-        return self._spec.masked(_CAUSES.get(error.reason) or str(error))
+        cause = _CAUSES.get(error.reason) or str(error)
+        if error.reason == "issuer_mismatch":
+            cause += '. If you trust it, add "oauth": {"skipIssuerMetadataValidation": true} to the entry'
+        return self._spec.masked(cause)
 
 
 class _Steps(oauth.OAuthSteps):

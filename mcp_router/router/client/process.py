@@ -5,8 +5,10 @@ itself, and waits for ever if one of them holds stdout. It hands the server our 
 may print its secrets, and it drops the replies that `read_message` can save.
 """
 
+import os
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
+from subprocess import DEVNULL
 
 import anyio
 from anyio.abc import ByteReceiveStream, Process
@@ -18,11 +20,12 @@ from mcp.shared.message import SessionMessage
 
 from mcp_router.common.limits import MAX_FILE_BYTES
 from mcp_router.router.client.replies import read_message
-from mcp_router.router.config.spec import ServerSpec
+from mcp_router.servers.spec import ServerSpec
 
 _GRACE_SECONDS = 1.0
 _POLL_SECONDS = 0.25
 _LONGEST_LOG_LINE = 2**20
+_WATCHDOG = 'read _; sleep 1; kill -s TERM -- "-$1" && sleep 1 && kill -s KILL -- "-$1"'
 _PIPE_ERRORS = (anyio.BrokenResourceError, anyio.ClosedResourceError, OSError)
 
 Streams = tuple[
@@ -40,6 +43,7 @@ async def child_server(spec: ServerSpec, log: Callable[[str], None]) -> AsyncIte
             cwd=spec.cwd,
             start_new_session=True,
         )
+        watchdog = await _watchdog_of(process)
     inbound, received = anyio.create_memory_object_stream[SessionMessage | Exception](16)
     to_send, outbound = anyio.create_memory_object_stream[SessionMessage](16)
     log_ended = anyio.Event()
@@ -54,7 +58,28 @@ async def child_server(spec: ServerSpec, log: Callable[[str], None]) -> AsyncIte
             finally:
                 with anyio.CancelScope(shield=True):
                     await _stop(process)
+                    await _dismiss(watchdog)
                 tasks.cancel_scope.cancel()
+
+
+async def _watchdog_of(process: Process) -> Process | None:
+    """A shell that ends the server's group if we die, even of `kill -9`: our pipe then closes."""
+    with suppress(OSError):  # a container may have no shell
+        return await anyio.open_process(
+            ["/bin/sh", "-c", _WATCHDOG, "mcp-router-watchdog", str(process.pid)],
+            stdout=DEVNULL,
+            stderr=DEVNULL,
+            env={"PATH": os.defpath},
+            start_new_session=True,
+        )
+    return None
+
+
+async def _dismiss(watchdog: Process | None) -> None:
+    if watchdog:
+        with suppress(ProcessLookupError):
+            watchdog.kill()
+        await watchdog.aclose()
 
 
 async def _lines(stream: ByteReceiveStream | None, longest: int) -> AsyncIterator[str]:

@@ -5,6 +5,7 @@ import re
 from typing import Any
 
 from mcp import types
+from mcp_types.methods import CACHEABLE_METHODS
 from pydantic import TypeAdapter
 
 from mcp_router.common.errors import quoted
@@ -61,7 +62,16 @@ def _error(
     return types.JSONRPCError(jsonrpc="2.0", id=int(number), error=error)
 
 
-def deliverable(result: dict[str, Any]) -> dict[str, Any]:
+def with_defaults(method: str, result: dict[str, Any]) -> dict[str, Any]:
+    """A result with the members that revision 2026-07-28 requires, and many servers leave out."""
+    asks = "inputRequests" in result or "requestState" in result
+    defaults: dict[str, Any] = {"resultType": "input_required" if asks else "complete"}
+    if method in CACHEABLE_METHODS:
+        defaults |= {"ttlMs": 0, "cacheScope": "private"}
+    return result | {key: value for key, value in defaults.items() if result.get(key) is None}
+
+
+def repair_result(result: dict[str, Any]) -> dict[str, Any]:
     """A tool's result with a list of content, and a note in place of each unknown block."""
     content = result.get("content") or []
     blocks = content if isinstance(content, list) else [content]

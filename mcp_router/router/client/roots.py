@@ -14,7 +14,7 @@ from mcp import ClientSession, MCPError, types
 
 from mcp_router.router.client.caller import Caller
 from mcp_router.router.client.calls import Call
-from mcp_router.router.config.spec import ServerSpec
+from mcp_router.servers.spec import ServerSpec
 
 _ASK_AGAIN_SECONDS = 1.0
 _SETTLE_SECONDS = 0.2  # nothing says when a server has acted on an answer

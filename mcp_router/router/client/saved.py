@@ -1,18 +1,19 @@
-"""A server's last listing on disk, for a lazy start. docs/gateway.md has the format."""
+"""A server's last listing on disk, for a lazy start. docs/files.md has the format."""
 
-import hashlib
 import json
+import math
 import os
 import re
+import time
 from contextlib import suppress
 from os.path import exists, isabs, realpath
 from pathlib import Path
 
 from mcp_router.common.json_values import with_each_text
-from mcp_router.common.text import to_json
-from mcp_router.files.storage import config_folder, write_whole
+from mcp_router.common.text import digest, to_json
+from mcp_router.files.storage import PRIVATE, config_folder, write_whole
 from mcp_router.router.client.listing import Listing
-from mcp_router.router.config.spec import ServerSpec
+from mcp_router.servers.spec import ServerSpec
 
 _FORMAT = 1
 # A secret that a server repeats in its listing is stored as a short digest between two NULs.
@@ -26,8 +27,9 @@ class SavedListing:
         entry = spec.model_dump(include={"type", "command", "args", "env", "cwd", "url", "headers"})
         place = os.getcwd() if _runs_from_here(spec) else ""
         key = json.dumps([name, entry, realpath(origin), place], sort_keys=True)
-        self._file = config_folder() / "listings" / f"{_digest(key)[:32]}.json"
-        self._secrets = {f"\0{_digest(key + secret)[:8]}\0": secret for secret in spec.secrets()}
+        self._file = config_folder() / "listings" / f"{digest(key)[:32]}.json"
+        secrets = spec.secrets(settings_too=True)
+        self._secrets = {f"\0{digest(key + secret)[:8]}\0": secret for secret in secrets}
 
     def load(self) -> Listing | None:
         """The listing, or None if there is none that can be read."""
@@ -37,11 +39,18 @@ class SavedListing:
                 return Listing.model_validate(with_each_text(self._revealed, stored["listing"]))
         return None
 
+    def age(self) -> float:
+        """The seconds since the server last gave this listing."""
+        try:
+            return time.time() - self._file.stat().st_mtime
+        except OSError:
+            return math.inf
+
     def save(self, listing: Listing) -> None:
         """Replace the file, readable by its owner alone. Raises `InputError` if that fails."""
         fields = listing.model_dump(by_alias=True, exclude_none=True, mode="json")
         stored = {"format": _FORMAT, "listing": with_each_text(self._hidden, fields)}
-        write_whole(self._file, to_json(stored).encode(), mode=0o600)
+        write_whole(self._file, to_json(stored).encode(), PRIVATE)
 
     def _hidden(self, text: str) -> str:
         for placeholder, secret in self._secrets.items():
@@ -50,10 +59,6 @@ class SavedListing:
 
     def _revealed(self, text: str) -> str:
         return _PLACEHOLDER.sub(lambda found: self._secrets[found[0]], text)
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()
 
 
 def _runs_from_here(spec: ServerSpec) -> bool:

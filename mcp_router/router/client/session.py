@@ -18,20 +18,18 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from mcp_router.router.client.caller import Caller, InputRequired
 from mcp_router.router.client.calls import CALL, Call, Calls
-from mcp_router.router.client.listing import LISTS, Warn, usable
-from mcp_router.router.client.replies import deliverable
+from mcp_router.router.client.faults import Cause, Fault, as_fault
+from mcp_router.router.client.listing import LISTS, Warn, repair_list
+from mcp_router.router.client.replies import repair_result, with_defaults
 from mcp_router.router.client.roots import Roots, is_given_a_folder
+from mcp_router.router.client.timings import Timings
 from mcp_router.router.client.web import HttpFault
-from mcp_router.router.config.spec import ServerSpec
+from mcp_router.servers.spec import ServerSpec
 
 Result = TypeVar("Result")
 
-Opening = Literal["probe", "handshake", "patient probe", "sse"]
-"""How a session begins. The first is tried first; `next_opening` says when another is."""
-
-# A probe that is only late does no harm: the SDK returns to it if the handshake is refused.
-_PROBE_SECONDS = {"stdio": 1.0, "http": 3.0}
-_RESUBSCRIBE_PAUSE = 5.0
+Negotiation = Literal["probe", "handshake", "patient probe", "sse"]
+"""How a session begins. The first is tried first; `next_negotiation` says when another is."""
 
 
 class Session:
@@ -41,25 +39,28 @@ class Session:
         self,
         transport: Any,
         spec: ServerSpec,
-        opening: Opening,
-        audience: Caller,
+        negotiation: Negotiation,
+        default_caller: Caller,
         on_message: MessageHandlerFnT,
         warn: Warn,
+        timings: Timings,
     ) -> None:
-        """`audience` says what to declare in the handshake, and answers outside any call."""
+        """`default_caller` says what to declare in the handshake, and answers outside any call."""
         self.client = Client(
             transport,
-            mode="legacy" if opening == "handshake" or spec.type == "sse" else "auto",
-            middleware=[self._mend],
+            mode="legacy" if negotiation == "handshake" or spec.type == "sse" else "auto",
+            middleware=[self._repair],
             message_handler=on_message,
             elicitation_callback=self._elicit,
             list_roots_callback=self._list_roots,
             validate_tool_results=False,  # results pass unchanged
         )
-        self.calls = Calls()
+        self.calls = Calls(timings)
+        self._timings = timings
         self.was_listed = False
         self.closed = asyncio.Event()
-        self._spec, self._opening, self._audience, self._warn = spec, opening, audience, warn
+        self._spec, self._negotiation = spec, negotiation
+        self._default_caller, self._warn = default_caller, warn
         self._takes_roots = not is_given_a_folder(spec)
         self._roots = Roots()
         self._is_probe_unanswered = False
@@ -71,21 +72,28 @@ class Session:
         """Whether it speaks revision 2026-07-28 or later."""
         return self.client.protocol_version in MODERN_PROTOCOL_VERSIONS
 
-    def next_opening(self, error: BaseException) -> Opening:
-        """What to try, now that this opening has failed with `error`."""
-        if self._opening != "probe":
+    def next_negotiation(self, fault: Fault) -> Negotiation:
+        """What to try, now that this negotiation has failed with `fault`."""
+        if self._negotiation != "probe":
             return "probe"
-        if isinstance(error, HttpFault) and error.status in (400, 404, 405):
+        if fault.status in (400, 404, 405):
             return "sse" if self._spec.type_guessed else "probe"
         if self._is_probe_unanswered:  # an old server can die of it, and a new one be slow
-            return "patient probe" if type(error) is MCPError else "handshake"
+            return "patient probe" if fault.cause is Cause.SERVER_ERROR else "handshake"
         return "probe"
 
     async def request(self, call: Call, send: Callable[[Client], Awaitable[Result]]) -> Result:
-        """Await `send` as this call. Raises `TimeoutError` if its clock runs out."""
-        with self.calls.running(call):
-            await self._roots.update(call, self.client.session)
-            return await send(self.client)
+        """Await `send` as this call. Whatever goes wrong is a `Fault`."""
+        try:
+            if not self.is_modern and self._spec.type != "http":  # its questions name no call
+                await self.calls.wait_for_turn(call)
+            with self.calls.running(call):
+                await self._roots.update(call, self.client.session)
+                return await send(self.client)
+        except InputRequired:
+            raise
+        except Exception as error:
+            raise as_fault(error) from None
 
     async def watch(self, uris: Collection[str]) -> None:
         """Have the server tell of updates to these resources, and no others."""
@@ -102,7 +110,7 @@ class Session:
                 if uri in before
                 else types.SubscribeRequest(params=types.SubscribeRequestParams(uri=uri))
             )
-            with suppress(MCPError, OAuthError, ValueError):
+            with suppress(MCPError, OAuthError, HttpFault, ValueError):
                 await self.client.session.send_request(request, types.EmptyResult)
 
     async def listen(self, on_subscribed: Callable[[], None]) -> None:
@@ -114,7 +122,7 @@ class Session:
             with anyio.CancelScope() as self._listening:
                 if not (tools or prompts or resources or self._watched):
                     await anyio.sleep_forever()
-                with suppress(MCPError, OAuthError, SubscriptionLost):
+                with suppress(MCPError, OAuthError, HttpFault, SubscriptionLost):
                     async with self.client.listen(
                         tools_list_changed=tools,
                         prompts_list_changed=prompts,
@@ -124,11 +132,11 @@ class Session:
                         on_subscribed()
                         async for _ in changes:  # the message handler gets each one too
                             pass
-                await anyio.sleep(_RESUBSCRIBE_PAUSE)
+                await anyio.sleep(self._timings.resubscribe)
 
     async def _speak_for_caller(self, message: MCPMessage[Any], send: SendNext) -> dict[str, Any]:
         call = CALL.get()
-        caller = call.caller if call else self._audience
+        caller = call.caller if call else self._default_caller
         if message.method == "initialize":
             declared = {"capabilities": self._capabilities(caller)}
             return await send(replace(message, params={**message.params, **declared}))
@@ -140,8 +148,9 @@ class Session:
             {types.CLIENT_CAPABILITIES_META_KEY: self._capabilities(caller)}
         )
         if caller.resumption is None or message.method not in INPUT_REQUIRED_METHODS:
-            return await send(message)
-        result = await send(replace(message, params={**message.params, **caller.resumption}))
+            return with_defaults(message.method, await send(message))
+        message = replace(message, params={**message.params, **caller.resumption})
+        result = with_defaults(message.method, await send(message))
         if is_input_required(result):
             raise InputRequired(types.InputRequiredResult.model_validate(result))
         return result
@@ -152,28 +161,31 @@ class Session:
             declared["roots"] = {"listChanged": True}
         return declared
 
-    async def _mend(self, message: MCPMessage[Any], send: SendNext) -> dict[str, Any]:
+    async def _repair(self, message: MCPMessage[Any], send: SendNext) -> dict[str, Any]:
         """Without this, one malformed tool or block fails the SDK's whole result."""
         if message.method == "server/discover":
             return await self._probe(message, send)
         result = await self._speak_for_caller(message, send)
         if message.method == "tools/call" and not is_input_required(result):
-            return deliverable(result)
+            return repair_result(result)
         if (member := LISTS.get(message.method)) and isinstance(result.get(member), list):
             revision = message.context.protocol_version
-            return result | {member: usable(message.method, result[member], revision, self._warn)}
+            return result | {
+                member: repair_list(message.method, result[member], revision, self._warn)
+            }
         return result
 
     async def _probe(self, message: MCPMessage[Any], send: SendNext) -> dict[str, Any]:
         """Any `MCPError` raised here makes the SDK go on to the older handshake."""
-        is_brief = self._opening == "probe" and not self._is_probe_unanswered
+        is_brief = self._negotiation == "probe" and not self._is_probe_unanswered
+        seconds = self._timings.http_probe if self._spec.url else self._timings.stdio_probe
         try:
-            with anyio.fail_after(_PROBE_SECONDS[self._spec.type] if is_brief else None):
+            with anyio.fail_after(seconds if is_brief else None):
                 self._is_probe_unanswered = True
                 result = await self._speak_for_caller(message, send)
         except (TimeoutError, ConnectionClosedError):
             raise MCPError(types.REQUEST_TIMEOUT, "no answer to server/discover") from None
-        except (OAuthError, MCPError) as error:
+        except (OAuthError, HttpFault, MCPError) as error:
             self._is_probe_unanswered = False
             if isinstance(error, HttpFault) and error.status:
                 raise MCPError(types.INVALID_REQUEST, str(error)) from None
@@ -183,13 +195,14 @@ class Session:
 
     async def _elicit(self, context: object, params: types.ElicitRequestParams) -> Any:
         question = types.ElicitRequest(params=params)
-        return await _or_error((await self.calls.asker() or self._audience).ask(question))
+        asked = await self.calls.asker(is_for_a_person=True) or self._default_caller
+        return await _or_error(asked.ask(question))
 
     async def _list_roots(self, context: object) -> Any:
-        asked = await self.calls.asker() or self._audience
+        asked = await self.calls.asker(is_for_a_person=False) or self._default_caller
         if self._takes_roots and self.is_modern:
             return await _or_error(asked.ask(types.ListRootsRequest()))
-        if "roots" in self._capabilities(self._audience):
+        if "roots" in self._capabilities(self._default_caller):
             return await self._roots.answer(asked)
         return types.ErrorData(code=types.METHOD_NOT_FOUND, message="Roots are not offered")
 

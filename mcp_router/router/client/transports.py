@@ -1,60 +1,77 @@
 """Opening the streams to one server, over stdio, Streamable HTTP or SSE."""
 
 import asyncio
+import json
 import os
+import subprocess
 import sys
 from collections.abc import AsyncIterator, Callable
-from contextlib import AsyncExitStack, asynccontextmanager
-from pathlib import Path
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from types import TracebackType
 from typing import Any, Self
 
+import anyio
 import httpx2
 from mcp.client.sse import sse_client
-from mcp.client.stdio import StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
+from mcp_router.common.errors import InputError
+from mcp_router.common.validation import parse
 from mcp_router.router.client.process import child_server
+from mcp_router.router.client.reporter import Reporter
 from mcp_router.router.client.web import WebClient
-from mcp_router.router.config.spec import ServerSpec
+from mcp_router.router.client.windows import windows_child_server
+from mcp_router.servers.spec import ServerSpec
 
 
 @asynccontextmanager
 async def open_transport(
-    spec: ServerSpec,
-    auth: httpx2.Auth | None,
-    log: Callable[[str], None],
-    on_close: Callable[[], None],
+    spec: ServerSpec, auth: httpx2.Auth | None, report: Reporter, on_close: Callable[[], None]
 ) -> AsyncIterator[tuple[Any, Any]]:
-    """The two streams of a session. `log` gets what a child prints, and `on_close` its end."""
+    """The two streams of a session. `report` gets what a child prints, and `on_close` its end."""
+    headers = spec.headers
+    if spec.url and spec.headers_helper:
+        helped = await _headers_from_helper(spec)
+        report.learn_headers(helped.values())
+        headers = dict(httpx2.Headers(headers)) | dict(httpx2.Headers(helped))
+        if "authorization" in headers:
+            auth = None
     async with AsyncExitStack() as stack:
         transport: Any
         if spec.type == "sse":
             transport = sse_client(
                 spec.url,
-                httpx_client_factory=lambda *_, **__: WebClient(spec.headers, auth),
+                httpx_client_factory=lambda *_, **__: WebClient(headers, auth),
                 max_sse_event_size=None,  # `WebClient` has the limit
             )
         elif spec.type == "http":
             transport = streamable_http_client(
                 spec.url,
-                http_client=await stack.enter_async_context(WebClient(spec.headers, auth)),
+                http_client=await stack.enter_async_context(WebClient(headers, auth)),
                 max_sse_event_size=None,
                 keep_open_on_network_error=True,
             )
-        elif sys.platform == "win32":  # there the SDK ends the whole tree, with a job object
-            parameters = StdioServerParameters(
-                command=spec.command,
-                args=list(spec.args),
-                env=spec.inherited | spec.env,
-                cwd=spec.cwd,
-            )
-            nowhere = stack.enter_context(Path(os.devnull).open("w"))  # noqa: SIM115
-            transport = stdio_client(parameters, errlog=nowhere)
+        elif sys.platform == "win32":
+            transport = windows_child_server(spec, report.log)
         else:
-            transport = child_server(spec, log)
+            transport = child_server(spec, report.log)
         received, to_send = await stack.enter_async_context(transport)
         yield _Watched(received, on_close), to_send
+
+
+async def _headers_from_helper(spec: ServerSpec) -> dict[str, str]:
+    """Run the entry's helper as Claude Code does: in a shell, for each connection."""
+    about = {"CLAUDE_CODE_MCP_SERVER_NAME": spec.name, "CLAUDE_CODE_MCP_SERVER_URL": spec.url}
+    env = {name: value for name, value in os.environ.items() if not name.startswith("MCP_ROUTER_")}
+    done = await anyio.run_process(
+        spec.headers_helper, stdin=subprocess.DEVNULL, check=False, env=env | about
+    )
+    if done.returncode:  # nothing that it printed is shown, as any of it may be a secret
+        raise InputError(f"its headersHelper exited with status {done.returncode}")
+    with suppress(ValueError):
+        printed = {"type": spec.type, "url": spec.url, "headers": json.loads(done.stdout)}
+        return parse(ServerSpec, printed).headers
+    raise InputError("its headersHelper should print a JSON object of names and values")
 
 
 class _Watched:

@@ -12,8 +12,8 @@ from typing import Any
 
 import httpx2
 from mcp import types
-from mcp.client.oauth import OAuthError
 from mcp.client.streamable_http import MCP_SESSION_ID
+from mcp.shared._per_request_error import PerRequestError
 
 from mcp_router.common.limits import MAX_FILE_BYTES
 from mcp_router.router.client.replies import read_message
@@ -25,11 +25,11 @@ _LEAVING_SECONDS = 1.0
 _LIMITS = httpx2.Limits(max_connections=None, max_keepalive_connections=20)
 
 
-class HttpFault(OAuthError):
+class HttpFault(PerRequestError):
     """One request was refused with a status, or lost on the way.
 
-    `OAuthError` is the one public error that the SDK's transports hand to the request's caller,
-    and stay open.
+    Its base is the one error that the SDK's transports hand to the request's caller, and stay open.
+    The SDK does not export it, which is one more reason to bound its minor version.
     """
 
     def __init__(self, cause: int | httpx2.RequestError) -> None:
@@ -46,7 +46,7 @@ class HttpFault(OAuthError):
 
 
 class WebClient(httpx2.AsyncClient):
-    """Raises `HttpFault` for a message that fails, and mends the messages that come back."""
+    """Raises `HttpFault` for a message that fails, and repairs the messages that come back."""
 
     def __init__(self, headers: dict[str, str], auth: httpx2.Auth | None) -> None:
         super().__init__(headers=headers, auth=auth, timeout=_TIMEOUT, limits=_LIMITS)
@@ -59,10 +59,10 @@ class WebClient(httpx2.AsyncClient):
             response = await super().send(request, **options)
             media_type = response.headers.get("content-type", "").lower()
             if response.is_success and media_type.startswith("text/event-stream"):
-                return _with_body(response, stream=_MendedEvents(response))
+                return _with_body(response, stream=_RepairedEvents(response))
             if response.is_success and media_type.startswith("application/json"):
                 await response.aread()
-                return _with_body(response, content=_mended(response.text).encode())
+                return _with_body(response, content=_repaired(response.text).encode())
             if response.is_error and _is_call(request):
                 await response.aread()
                 _raise_refusal(response)
@@ -99,18 +99,18 @@ def _with_body(response: httpx2.Response, **body: Any) -> httpx2.Response:
     return httpx2.Response(response.status_code, headers=headers, request=response.request, **body)
 
 
-def _mended(text: str) -> str:
+def _repaired(text: str) -> str:
     message = read_message(text) if text else None
     return message.model_dump_json(by_alias=True, exclude_unset=True) if message else text
 
 
-class _MendedEvents(httpx2.AsyncByteStream):
+class _RepairedEvents(httpx2.AsyncByteStream):
     def __init__(self, response: httpx2.Response) -> None:
         self._response = response
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         async for event in httpx2.EventSource(self._response, max_event_size=MAX_FILE_BYTES):
-            data = _mended(event.data).replace("\n", " ")
+            data = _repaired(event.data).replace("\n", " ")
             retry = "" if event.retry is None else f"retry: {event.retry}\n"
             yield f"event: {event.event}\nid: {event.id}\n{retry}data: {data}\n\n".encode()
 

@@ -1,0 +1,78 @@
+"""The examples that `mcp-router teach` has gathered, in a file beside the config.
+
+A model wrote most of it, from descriptions that are not to be trusted. So the file can hold
+examples and a line on each server, and nothing that could change what a tool is allowed.
+"""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field
+
+from mcp_router.common.errors import located
+from mcp_router.common.text import to_json
+from mcp_router.common.validation import Texts, Written, parse
+from mcp_router.files.reader import read_document
+from mcp_router.files.storage import has_content, write_whole
+
+
+class TaughtTool(Written):
+    """One tool's examples."""
+
+    examples: Texts = ()
+    """A model's. They are replaced when the tool changes."""
+    by_hand: Texts = ()
+    digest: str = ""
+    """Of the definition that the model was shown."""
+
+
+class TaughtServer(Written):
+    """What a server is for, and its tools by name."""
+
+    purpose: str = ""
+    tools: dict[str, TaughtTool] = Field(default_factory=dict)
+
+
+class Taught(Written):
+    """The whole file."""
+
+    format: Literal[1] = 1
+    servers: dict[str, TaughtServer] = Field(default_factory=dict)
+
+    def examples(self) -> dict[str, tuple[str, ...]]:
+        """By a tool's id."""
+        examples = {}
+        for server, taught in self.servers.items():
+            for name, tool in taught.tools.items():
+                examples[f"{server}/{name}" if server else name] = tool.by_hand + tool.examples
+        return examples
+
+    def tool(self, server: str, name: str) -> TaughtTool:
+        """What is known of a tool, which may be nothing."""
+        return self.servers.get(server, TaughtServer()).tools.get(name, TaughtTool())
+
+    def updated(self, server: str, tools: dict[str, TaughtTool], purpose: str = "") -> "Taught":
+        """A copy in which a server has these tools too, and this purpose if it had none."""
+        old = self.servers.get(server, TaughtServer())
+        new = TaughtServer(purpose=old.purpose or purpose, tools=old.tools | tools)
+        return Taught(servers=self.servers | {server: new})
+
+
+def taught_file(config: Path) -> Path:
+    """The file that goes with a config: `config.taught.json` for `config.json`."""
+    return config.absolute().with_suffix(".taught.json")
+
+
+def read_taught(file: Path) -> Taught:
+    """Read the file, which need not exist. A fault in it is an `InputError`."""
+    if not has_content(file):
+        return Taught()
+    document = read_document(file)
+    with located(file):
+        return parse(Taught, document)
+
+
+def save_taught(file: Path, taught: Taught) -> None:
+    """Replace the file."""
+    document = {"format": taught.format} | taught.model_dump(exclude_defaults=True)
+    write_whole(file.resolve(), f"{to_json(document, indent=2)}\n".encode())

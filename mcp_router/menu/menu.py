@@ -1,0 +1,333 @@
+"""What a model gets when it searches or browses. Pure: tools and a query in, JSON values out.
+
+The model is a better judge of a tool than the ranking is, so a search spends its budget on many
+candidates and not on a few schemas. The best comes in full if that is cheap, the next few as
+signatures that can be called from, and more as a short line each. The less sure the ranking is,
+the more tools are named, and the less is said of each. When the lead is clear, the tail is cut.
+"""
+
+import re
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import islice, takewhile
+from typing import Any, NamedTuple
+
+from mcp_router.api import Catalog
+from mcp_router.common.errors import InputError, needs_extra, quoted
+from mcp_router.common.names import GET_SCHEMA, exposed_name
+from mcp_router.common.text import shortened
+from mcp_router.common.validation import parse
+from mcp_router.core.profile import ToolProfile
+from mcp_router.core.ranking.decision import Ranked
+from mcp_router.core.request import Request
+from mcp_router.core.select import select
+from mcp_router.menu.overview import About, what_it_is_for
+from mcp_router.menu.reply import Reply
+from mcp_router.schema.signature import signature, summary
+from mcp_router.schema.trim import trimmed
+
+DEFAULT_MAX_TOOLS = 40
+DEFAULT_BUDGET_TOKENS = 1200
+
+
+class _Length(NamedTuple):
+    """Up to which place a menu gives a tool a signature, a short line, or just its name."""
+
+    signed: int
+    described: int
+    named: int
+
+
+_WEAK = 0.3  # below this relevance, the first tool is more often wrong than right
+_SURE = 0.9  # from this relevance, a tool that is far behind the first is seldom the one
+_FAR_BEHIND = 0.6  # as a share of its score
+_FEWEST = 3
+_WHEN_SURE, _WHEN_UNSURE, _WHEN_NONE_FITS = (
+    _Length(7, 16, 16),
+    _Length(6, 12, 34),
+    _Length(5, 8, 20),
+)
+_LINE_WIDTH, _WIDE_LINE_WIDTH, _INSTRUCTIONS_WIDTH = 60, 100, 400
+_HOW_TO_CALL = f"Call from a signature, or get a whole schema with {GET_SCHEMA}."
+_HOW_TO_FETCH = f"{GET_SCHEMA} gives a tool's schema."
+_HOW_TO_BROWSE = "An empty query with `server` lists that server's tools."
+_EVERYTHING = re.compile(
+    r"\W*((list|show|what|which|are|do|you|have|me|all|the|your|available|mcp|tools)\b\W*)*",
+    re.IGNORECASE,
+)
+
+
+class Found(NamedTuple):
+    """A reply, and the ids of the tools in it, best first."""
+
+    reply: dict[str, Any]
+    shown: Sequence[str] = ()
+    fits: bool = True
+
+
+def saved_menu(
+    catalog: Catalog,
+    query: str,
+    *,
+    budget_tokens: int = DEFAULT_BUDGET_TOKENS,
+    max_tools: int = DEFAULT_MAX_TOOLS,
+    **preferences: Any,
+) -> dict[str, Any]:
+    """What `mcp_search_tools` would answer if the catalog's tools were live.
+
+    Args:
+        catalog: The tools, such as a folder of snapshots.
+        query: The task in words. An empty one lists the servers.
+        budget_tokens: What the whole reply may cost.
+        max_tools: The most tools in it.
+        **preferences: `min_relevance`, `aliases` and `extra_stopwords`.
+
+    Returns:
+        The reply, as JSON values.
+
+    Raises:
+        InputError: The query or an option cannot be used.
+
+    >>> catalog = Catalog([{"server": "mail", "name": "send", "description": "Send an email."}])
+    >>> saved_menu(catalog, "email the report")["tools"][0]["name"]
+    'mail__send'
+    """
+    request = parse(
+        Request, {"query": query, "budget_tokens": budget_tokens, "max_tools": max_tools}
+    )
+    tools = [tool for tool in catalog if tool.enabled and tool.scope == request.scope]
+    menu = Menu(tools, request.budget_tokens, request.max_tools, preferences)
+    return menu.browse() if asks_for_everything(query) else menu.search(catalog, query).reply
+
+
+def asks_for_everything(query: str) -> bool:
+    """Whether a query is empty, `*`, or words such as "list all tools"."""
+    names_tools = "tools" in query.lower() or query.lower().strip() == "all"
+    return (names_tools or not re.search(r"\w", query)) and bool(_EVERYTHING.fullmatch(query))
+
+
+def definition(tool: ToolProfile) -> dict[str, Any]:
+    """All that a model needs in order to call a tool."""
+    schema = trimmed(tool.input_schema or {"type": "object"})
+    members = {"name": listed_name(tool), "description": tool.description, "inputSchema": schema}
+    return members | ({"annotations": tool.annotations} if tool.annotations else {})
+
+
+@dataclass(frozen=True)
+class Menu:
+    """One moment's tools, and what shapes the replies about them."""
+
+    tools: Sequence[ToolProfile]
+    budget_tokens: int
+    max_tools: int
+    preferences: Mapping[str, Any]
+    """The members of a `Request` that the user's settings give."""
+    servers: Mapping[str, About] = field(default_factory=dict)
+    """By default, nothing is known of a server but its tools."""
+    unavailable: Mapping[str, str] = field(default_factory=dict)
+    """Why a server cannot be called now."""
+    marks: Mapping[str, str] = field(default_factory=dict)
+    """By id, a word on how a tool is called, such as `pinned`."""
+    notice: str = ""
+    """What the user should be told, such as that the config does not load."""
+
+    def search(
+        self,
+        catalog: Catalog,
+        query: str,
+        server: str | None = None,
+        page: int = 1,
+        *,
+        lexical_only: bool = False,
+    ) -> Found:
+        """The menu for a query. Later pages have a line each for the weaker matches."""
+        members = {**self.preferences, "query": query, "max_tools": 1, "budget_tokens": sys.maxsize}
+        request = parse(Request, members)
+        verdict = select(request, catalog.index, server)
+        ranking, tools = verdict.ranking, catalog.index.tools
+        fitting = list(_matching(ranking.above(request.min_relevance)))
+        ranked = (tools[hit.position] for hit in _matching(ranking.above(0.0)))
+        reply = Reply(self.budget_tokens, tools=[])
+        if not fitting:
+            reply.say("No tool fits this query.")
+            if words := verdict.unmatched():
+                reply.say(f"Nothing matched: {shortened(','.join(words), 200)}.")
+        elif _is_weak(fitting):
+            reply.say("These fit only weakly. If none is right, search in other words.")
+        if lexical_only or verdict.embedding_fault:
+            reply.say("Embeddings failed, so only words were matched.")
+        self._add_outages(reply)
+        if fitting:
+            shown = self._offer(reply, fitting, tools, ranked)
+        else:
+            shown = self._redirect(reply, ranked)
+        if page > 1:
+            matching = [tools[hit.position] for hit in _matching(ranking.above(0.0))]
+            rest = self._lines((tool for tool in matching if tool.id not in shown), _LINE_WIDTH)
+            reply = Reply(self.budget_tokens, tools=[])
+            reply.add_page("others", rest, page, self.max_tools, first=2)
+        return Found(reply.to_dict(), shown, bool(fitting))
+
+    def browse(self, server: str | None = None, page: int = 1) -> dict[str, Any]:
+        """A line for each server, or for each tool of one."""
+        reply = Reply(self.budget_tokens, tools=[])
+        self._add_outages(reply)
+        reply.say(_HOW_TO_FETCH if server else _HOW_TO_BROWSE)
+        if server is None:
+            reply.add_page("servers", self._servers(_WIDE_LINE_WIDTH), page, sys.maxsize)
+        else:
+            lines = self._lines((t for t in self.tools if t.server == server), _LINE_WIDTH)
+            reply.add_page("others", lines, page, self.max_tools)
+        return reply.to_dict()
+
+    def matching(self, pattern: str, server: str | None = None, page: int = 1) -> dict[str, Any]:
+        """A line for each tool whose name or description matches, names first."""
+        matches = _compiled(pattern).search
+        tools = [tool for tool in self.tools if server in (None, tool.server)]
+        hits = [tool for tool in tools if matches(listed_name(tool)) or matches(tool.name)]
+        hits += [tool for tool in tools if matches(tool.description)]
+        reply = Reply(self.budget_tokens, matches={})
+        self._add_outages(reply)
+        reply.say(_HOW_TO_FETCH if hits else "No tool matches this pattern.")
+        if hits:
+            reply.add_page("matches", self._lines(hits, _WIDE_LINE_WIDTH), page, self.max_tools)
+        return reply.to_dict()
+
+    def _offer(
+        self,
+        reply: Reply,
+        fitting: Sequence[Ranked],
+        tools: Sequence[ToolProfile],
+        ranked: Iterable[ToolProfile],
+    ) -> list[str]:
+        """Fill the reply, most useful part first. Returns the ids that it shows."""
+        best = tools[fitting[0].position]
+        leaders = [tools[hit.position] for hit in fitting if hit.leads]
+        length = _length_for(fitting, best)
+        signed = max(length.signed, len(leaders))
+        most = min(max(length.named, signed), self.max_tools)
+        by_id = {tools[hit.position].id: tools[hit.position] for hit in fitting[:most]}
+        if len(by_id) < most:
+            by_id |= {tool.id: tool for tool in islice(ranked, most)}
+        candidates = list(by_id.values())[:most]
+        shown = []
+        mark = {"note": self.marks[best.id]} if best.id in self.marks else {}
+        if reply.add_definition(definition(best) | mark, self.budget_tokens // 3):
+            shown.append(best.id)
+        else:
+            reply.say(f"The best match, {listed_name(best)}, is too large to show here in full.")
+        shown += self._add_signatures(reply, candidates[len(shown) : signed])
+        for server in dict.fromkeys(tool.server for tool in [best, *leaders]):
+            if text := self.servers.get(server, About()).instructions:
+                reply.add("instructions", server, shortened(text, _INSTRUCTIONS_WIDTH))
+        if len(candidates) > 1 or best.id not in shown:
+            reply.say(_HOW_TO_CALL)
+        shown += self._add_tail(reply, candidates[signed:], length.described - signed)
+        if cut := len({tools[hit.position].id for hit in fitting}.difference(shown)):
+            reply.say(f"{cut} weaker matches are not shown; ask for page 2.", last_word=True)
+        return shown
+
+    def _redirect(self, reply: Reply, ranked: Iterable[ToolProfile]) -> list[str]:
+        """Give a search that found nothing a next step. Returns the ids that it shows."""
+        signed, described, named = _WHEN_NONE_FITS
+        nearest = list(islice(ranked, min(named, self.max_tools)))
+        if shown := self._add_signatures(reply, nearest[:signed]):
+            reply.say("`others` has the nearest.")
+        reply.say(_HOW_TO_BROWSE)
+        added = [reply.add("servers", *line) for line in self._servers(_LINE_WIDTH).items()]
+        if not all(added):
+            reply.say("An empty query lists every server.", last_word=True)
+        return shown + self._add_tail(reply, nearest[signed:], described - signed)
+
+    def _add_signatures(self, reply: Reply, tools: Iterable[ToolProfile]) -> list[str]:
+        """Add signatures, or short lines where those do not fit. Returns the ids added."""
+        added = []
+        for tool in tools:
+            line = signature("", tool.description, tool.input_schema)
+            if self._add(reply, tool, line) or self._add(
+                reply, tool, summary(tool.description, _LINE_WIDTH)
+            ):
+                added.append(tool.id)
+        return added
+
+    def _add_tail(self, reply: Reply, tools: Iterable[ToolProfile], described: int) -> list[str]:
+        """Add short lines for the first `described`, then bare names. Returns the ids added."""
+        added = []
+        for place, tool in enumerate(tools):
+            line = summary(tool.description, _LINE_WIDTH) if place < described else ""
+            if self._add(reply, tool, line):
+                added.append(tool.id)
+        return added
+
+    def _add(self, reply: Reply, tool: ToolProfile, line: str) -> bool:
+        return reply.add("others", listed_name(tool), self._marked(tool, line))
+
+    def _add_outages(self, reply: Reply) -> None:
+        """The outages together get about a quarter of the budget, at four characters a token."""
+        if self.notice:
+            reply.say(shortened(self.notice, 500))
+        shown = list(self.unavailable.items())[: max(1, self.budget_tokens // 100)]
+        for server, why in shown:
+            reply.add(
+                "unavailable", server, shortened(why, max(80, self.budget_tokens // len(shown)))
+            )
+        if len(shown) < len(self.unavailable):
+            reply.say(f"{len(self.unavailable) - len(shown)} more servers are unavailable.")
+
+    def _servers(self, width: int) -> dict[str, str]:
+        tools: dict[str, list[ToolProfile]] = {}
+        for tool in self.tools:
+            tools.setdefault(tool.server, []).append(tool)
+        lines = {}
+        for name in tools:
+            about = self.servers.get(name, About(tools[name]))
+            lines[name] = what_it_is_for(name, about, width)
+        return lines
+
+    def _lines(self, tools: Iterable[ToolProfile], width: int) -> dict[str, str]:
+        return {
+            listed_name(tool): self._marked(tool, summary(tool.description, width))
+            for tool in tools
+        }
+
+    def _marked(self, tool: ToolProfile, line: str) -> str:
+        return f"{line} [{self.marks[tool.id]}]".lstrip() if tool.id in self.marks else line
+
+
+def _matching(ranked: Iterable[Ranked]) -> Iterable[Ranked]:
+    return takewhile(lambda hit: hit.score > 0, ranked)
+
+
+def _is_weak(fitting: Sequence[Ranked]) -> bool:
+    return max(hit.relevance for hit in fitting) < _WEAK
+
+
+def _length_for(fitting: Sequence[Ranked], best: ToolProfile) -> _Length:
+    if fitting[0].relevance >= _SURE:
+        close = [hit for hit in fitting if hit.leads or hit.score >= _FAR_BEHIND * fitting[0].score]
+        if len(close) < _WHEN_SURE.signed:
+            count = max(_FEWEST, len(close))
+            return _Length(count, count, count)
+    # Without examples of how people ask for it, the right tool is often far down.
+    return _WHEN_UNSURE if _is_weak(fitting) or not best.examples else _WHEN_SURE
+
+
+def listed_name(tool: ToolProfile) -> str:
+    """What a model calls a tool."""
+    return exposed_name(tool.server, tool.name) if tool.server else tool.name
+
+
+def _compiled(pattern: str) -> Any:
+    with needs_extra("mcp"):
+        import re2
+
+    options = re2.Options()  # RE2 runs in linear time, whatever the pattern
+    options.case_sensitive = options.log_errors = False
+    try:
+        return re2.compile(pattern, options)
+    except (re2.error, UnicodeError):
+        raise InputError(
+            f"pattern: {quoted(pattern)} is not an RE2 expression, or is too large. "
+            "Lookaround and backreferences are not supported."
+        ) from None

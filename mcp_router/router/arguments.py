@@ -1,0 +1,51 @@
+"""Checking a call's arguments, and helping a model that got them wrong."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from mcp import types
+
+from mcp_router.common.errors import InputError
+from mcp_router.common.text import to_json
+from mcp_router.router.directory import Entry
+from mcp_router.router.results import blocks_of
+from mcp_router.schema.arguments import as_object, check_foreign_arguments, check_json
+from mcp_router.schema.trim import trimmed
+
+_ABOUT_ARGUMENTS = re.compile(
+    "-32602|valid|argument|param|propert|schema|pattern|required|missing|expected|must|should",
+    re.IGNORECASE,
+)
+_MOST_READ = 2_000
+
+
+def checked(entry: Entry, arguments: object, *, against_schema: bool) -> dict[str, Any]:
+    """The arguments as an object. The `InputError` for bad ones has the tool's schema."""
+    try:
+        members = as_object(arguments)
+        check_json(members)
+        if against_schema:
+            check_foreign_arguments(members, entry.tool.input_schema)
+    except InputError as error:
+        raise InputError(f"{entry.name} was not called. {error}\n{_schema_of(entry)}") from None
+    return members
+
+
+def with_help(
+    result: types.CallToolResult, entry: Entry, arguments: Mapping[str, Any]
+) -> types.CallToolResult:
+    """The result, with the schema if it seems to blame the arguments. There is no sure sign."""
+    if not result.is_error:
+        return result
+    blocks = blocks_of(result)
+    texts = [block.text for block in blocks if isinstance(block, types.TextContent)]
+    message = " ".join(texts)[:_MOST_READ]
+    if _ABOUT_ARGUMENTS.search(message) or arguments.keys() & re.findall(r"\w\w+", message):
+        content = [*blocks, types.TextContent(text=_schema_of(entry))]
+        return result.model_copy(update={"content": content})
+    return result
+
+
+def _schema_of(entry: Entry) -> str:
+    return f"Its schema: {to_json(trimmed(entry.tool.input_schema))}"

@@ -1,0 +1,86 @@
+"""Saying what went wrong with a server, without its secrets."""
+
+import logging
+from collections.abc import Iterable
+
+from mcp import types
+
+from mcp_router.common.json_values import with_each_text
+from mcp_router.common.text import inert, shortened
+from mcp_router.router.client.faults import Cause, Fault
+from mcp_router.router.client.oauth import Login
+from mcp_router.servers.secrets import masked, secrets_in
+from mcp_router.servers.spec import ServerSpec
+
+logger = logging.getLogger("mcp_router.router")
+
+_OPAQUE = ("type", "data", "blob", "mimeType")  # masking these would spoil a block
+
+
+class Reporter:
+    """All that we log or tell of one server's faults passes through here."""
+
+    def __init__(self, name: str, spec: ServerSpec, login: Login | None) -> None:
+        self.last_words = ""
+        """The last line that the server printed."""
+        self._name, self._login = inert(name), login
+        self._secrets = spec.secrets()
+        self._from_helper: list[str] = []
+        self._warned: set[str] = set()
+
+    def learn_headers(self, values: Iterable[str]) -> None:
+        """Mask the values that a headers helper has just printed, with and without "Bearer"."""
+        whole = [value for value in values if value.strip()]
+        self._from_helper = secrets_in(whole + [value.split()[-1] for value in whole], [])
+
+    def masked(self, text: str) -> str:
+        """The text with `***` for each secret."""
+        tokens = self._login.secrets() if self._login else []
+        return masked(text, tokens + self._from_helper + self._secrets)
+
+    def masked_error(self, error: types.ErrorData) -> types.ErrorData:
+        """The error without secrets, but for a URL that the user has to open."""
+        data = error.data
+        if error.code != types.URL_ELICITATION_REQUIRED:
+            data = with_each_text(self.masked, data)
+        return types.ErrorData(code=error.code, message=self.masked(error.message), data=data)
+
+    def masked_result(self, result: types.CallToolResult) -> types.CallToolResult:
+        """The result without secrets, in whichever of its members they are."""
+        fields = result.model_dump(by_alias=True, exclude_unset=True, mode="json")
+        clean = with_each_text(self.masked, fields)
+        for block, clean_block in zip(
+            fields.get("content", ()), clean.get("content", ()), strict=True
+        ):
+            clean_block |= {key: block[key] for key in _OPAQUE if key in block}
+        return types.CallToolResult.model_validate(clean)
+
+    def explain(self, fault: Fault) -> str:
+        """The fault as one short line."""
+        words = str(fault)
+        if fault.cause is Cause.HTTP_STATUS and fault.error:
+            words += f": {shortened(self.masked(fault.error.message), 500)}"
+        return self._line(words)
+
+    def with_last_words(self, why: str) -> str:
+        """`why`, and the last thing that the server printed."""
+        return f"{why} (it last wrote: {self.last_words})" if self.last_words else why
+
+    def log(self, line: str) -> None:
+        """Log a line that the server printed."""
+        if line := self._line(line):
+            self.last_words = shortened(line, 200)
+            logger.info("%s: %s", self._name, line)
+
+    def warn(self, message: str) -> None:
+        """Log a warning under the server's name."""
+        logger.warning("%s: %s", self._name, self._line(message))
+
+    def warn_once(self, message: str) -> None:
+        """Warn of something that each listing would meet again."""
+        if message not in self._warned:
+            self._warned.add(message)
+            self.warn(message)
+
+    def _line(self, text: str) -> str:
+        return inert(shortened(self.masked(text), 1_000))

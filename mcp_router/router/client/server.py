@@ -1,0 +1,506 @@
+"""One server: keeping it connected and listed, and making requests that fail one at a time.
+
+Theory of operation. `run` holds a session for as long as it lasts, and then opens another, after a
+pause that grows. It has a task of its own, as the SDK's contexts must close in the task that opened
+them. Requests come from other tasks. One that finds no session sets `_wanted`, which cuts the pause
+short, and waits for `_attempt` to say how the start went.
+
+A fault in a request does not end the session. It marks the listing stale, and the server is listed
+again. The session is given up only when it closes, or when that listing fails and none of the calls
+then in flight is answered either. So a server that is merely busy is never stopped in mid-call.
+
+The last listing outlasts an outage, so that what a model is shown, and its prompt cache, do too.
+"""
+
+import asyncio
+import math
+from collections import Counter
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from contextlib import contextmanager
+from enum import Enum
+from typing import Any, Literal, NoReturn, Protocol, TypeVar
+
+import anyio
+import httpx2
+from mcp import Client, MCPError, types
+from mcp.shared.subscriptions import ServerEvent
+
+from mcp_router.common.errors import InputError, quoted
+from mcp_router.common.text import shortened, to_json
+from mcp_router.router.client.caller import Caller, Outcome
+from mcp_router.router.client.calls import Call
+from mcp_router.router.client.faults import Cause, Fault, Unanswered, as_fault
+from mcp_router.router.client.listing import (
+    CHANGED_BY,
+    Kind,
+    Listing,
+    changes,
+    is_for_a_model,
+    kinds_of,
+    list_all,
+)
+from mcp_router.router.client.oauth import Login
+from mcp_router.router.client.reporter import Reporter
+from mcp_router.router.client.saved import SavedListing
+from mcp_router.router.client.session import Negotiation, Session
+from mcp_router.router.client.timings import Timings
+from mcp_router.router.client.transports import open_transport
+from mcp_router.router.results import failure
+from mcp_router.servers.options import Timeouts
+from mcp_router.servers.spec import ServerSpec
+
+Result = TypeVar("Result")
+
+STOPPING = "it is stopping"
+_LONGEST_ERROR = 4_000
+
+
+class State(Enum):
+    """Where a server stands. `_NEXT` has the moves between these, and `_move_to` makes them all."""
+
+    CLOSED = "closed"
+    """Its client is not open."""
+    IDLE = "idle"
+    """It is listed but not running, and the next call starts it."""
+    STARTING = "starting"
+    READY = "ready"
+    UNAVAILABLE = "unavailable"
+
+
+_NEXT = {
+    State.CLOSED: {State.CLOSED, State.IDLE, State.STARTING, State.UNAVAILABLE},
+    State.IDLE: {State.CLOSED, State.READY, State.UNAVAILABLE},
+    State.STARTING: {State.CLOSED, State.READY, State.UNAVAILABLE},
+    State.READY: {State.CLOSED, State.IDLE, State.UNAVAILABLE},
+    State.UNAVAILABLE: {State.CLOSED, State.READY, State.UNAVAILABLE},
+}
+_ERRORS = {State.CLOSED: "the client is not open", State.STARTING: "it is still starting"}
+
+
+class Owner(Protocol):
+    """What a server needs of its client."""
+
+    timeouts: Timeouts
+    timings: Timings
+
+    def server_changed(self, server: "Server", events: list[ServerEvent]) -> None: ...
+    async def server_announced(self, server: "Server", message: object) -> None: ...
+
+
+class Server:
+    """One entry of the server list."""
+
+    def __init__(self, name: str, spec: ServerSpec, auth: httpx2.Auth | None, owner: Owner) -> None:
+        self.name, self.spec = name, spec
+        self.state, self.error = State.CLOSED, _ERRORS[State.CLOSED]
+        self.listing = Listing()
+        self.login = Login(name, spec) if spec.url and not (auth or spec.problem) else None
+        self._auth = self.login.auth() if self.login else auth
+        self._owner = owner
+        self._report = Reporter(name, spec, self.login)
+        self._saved: SavedListing | None = None
+        self._session: Session | None = None
+        self._negotiation: Negotiation = "probe"
+        self._watched: Counter[str] = Counter()
+        self._stale: set[Kind] = set()
+        self._has_stale = asyncio.Event()
+        self._wanted = asyncio.Event()
+        self._attempt = asyncio.Event()
+
+    # What it offers.
+
+    @property
+    def tools(self) -> tuple[types.Tool, ...]:
+        """Those of its tools that its entry and its assistant allow, and a model can call."""
+        return tuple(
+            t for t in self.listing.tools if self.spec.offers(t.name) and is_for_a_model(t)
+        )
+
+    @property
+    def instructions(self) -> str:
+        """What the server says of its own use."""
+        return self._report.masked(self.listing.instructions)
+
+    async def refresh(self, kind: Kind) -> None:
+        """Fetch a list other than the tools again, for a client that is about to be shown it."""
+        if (session := self._session) and kind in kinds_of(self.listing.capabilities):
+            lists = await self._fetch_extras(session, [kind], self._owner.timings.refresh)
+            # To announce it would have that client ask again, perhaps for ever.
+            self._take(self.listing.model_copy(update=lists))
+
+    async def watch(self, uri: str, change: Literal[1, -1]) -> None:
+        """Count one subscriber more or fewer for a resource's updates."""
+        self._watched += Counter({uri: change})
+        if change > 0:
+            await self.wake()
+        if self._session:
+            with anyio.move_on_after(self._owner.timings.extras):
+                await self._session.watch(self._watched)
+
+    # Requests.
+
+    async def call_tool(
+        self, tool: types.Tool, arguments: dict[str, Any], caller: Caller
+    ) -> Outcome:
+        """Call a tool, as it was listed when the call was allowed."""
+
+        async def send(client: Client, call: Call) -> types.CallToolResult:
+            hints = [each.annotations for each in self.listing.tools if each.name == tool.name]
+            if hints != [tool.annotations]:
+                change = f"the tool {quoted(tool.name)} has changed or gone"
+                raise Fault(Cause.OTHER, f"{change}. Nothing was sent; look it up again.")
+            return await client.call_tool(
+                tool.name, arguments, progress_callback=call.report_progress
+            )
+
+        try:
+            result = await self._request(send, caller, tool.name)
+        except Unanswered as error:
+            return Outcome(failure(error.message), self.name)
+        except MCPError as error:
+            details = to_json(error.error.model_dump(exclude={"message"}, exclude_none=True))
+            said = " ".join(shortened(text, _LONGEST_ERROR) for text in (error.message, details))
+            result = failure(f"Server {self.name!r} failed the call: {said}")
+            return Outcome(result, self.name, error.error)
+        if result.is_error:
+            result = self._report.masked_result(result)
+        return Outcome(result, self.name)
+
+    async def request(self, send: Callable[[Client], Awaitable[Result]], caller: Caller) -> Result:
+        """Await `send` on a caller's behalf. A request that may have run is never repeated.
+
+        Raises:
+            Unanswered: The server is unavailable or late, or its reply cannot be read.
+            MCPError: The server's own error, without its secrets.
+            InputRequired: The server needs more from a caller that can give it.
+        """
+        return await self._request(lambda client, _: send(client), caller, "")
+
+    async def wake(self) -> None:
+        """If there is no session, try to open one at once, and wait a while for it."""
+        if self._session is None and self.state is not State.CLOSED and not self.spec.problem:
+            await self._next_attempt()
+
+    async def finish_calls(self) -> None:
+        """Wait for the calls that are in flight."""
+        if self._session:
+            await self._session.calls.finish()
+
+    async def _request(
+        self, send: Callable[[Client, Call], Awaitable[Result]], caller: Caller, subject: str
+    ) -> Result:
+        timeout = self.spec.call_timeout or self._owner.timeouts.call_timeout
+
+        async def send_on(session: Session | None) -> Result:
+            if session is None:
+                raise Unanswered(
+                    f"Server {self.name!r} is unavailable: {self.error}. Nothing was sent."
+                )
+            call = Call(caller, timeout, subject)
+            return await session.request(call, lambda client: send(client, call))
+
+        await self.wake()
+        session = self._session
+        try:
+            try:
+                return await send_on(session)
+            except Fault as fault:
+                if not fault.may_need_new_session:
+                    raise
+                self._check()
+                await self._next_attempt()
+                if self._session is session:
+                    raise
+            return await send_on(self._session)
+        except Fault as fault:
+            raise self._as_reported(fault, timeout) from None
+
+    def _as_reported(self, fault: Fault, timeout: float) -> MCPError:
+        """The error for the caller. One that casts doubt on the session has it checked."""
+        if fault.cause is Cause.SERVER_ERROR and fault.error:
+            return MCPError.from_error_data(self._report.masked_error(fault.error))
+        if fault.cause not in (Cause.MALFORMED, Cause.OTHER):
+            self._check()
+        if fault.cause is Cause.TIMEOUT:
+            what = f"did not answer within {timeout:g} s during the call"
+        elif fault.cause is Cause.CLOSED:
+            what = self._report.with_last_words("became unavailable during the call")
+        else:
+            return Unanswered(
+                f"Server {self.name!r} failed the call: {self._report.explain(fault)}"
+            )
+        return Unanswered(
+            f"Server {self.name!r} {what}. The call may or may not have taken effect, and was "
+            "not repeated."
+        )
+
+    async def _next_attempt(self) -> None:
+        """Wait for a start or a listing to succeed or fail. A first start has its own timeout."""
+        self._wanted.set()
+        is_first = self.state in (State.IDLE, State.STARTING)
+        with anyio.move_on_after(None if is_first else self._owner.timings.reconnect):
+            await self._attempt.wait()
+
+    # Staying connected.
+
+    def open(self, saved: SavedListing | None, *, is_lazy: bool) -> None:
+        """Get ready to `run`. If it is lazy and has a saved listing, it starts only when needed."""
+        self._has_stale, self._wanted, self._attempt = (asyncio.Event() for _ in range(3))
+        self._saved = saved
+        listing = saved.load() if saved and is_lazy else None
+        if self.spec.problem:
+            self._went_down(self.spec.problem)
+        elif saved and listing and (listing.tools or listing.prompts or listing.resources):
+            self._move_to(State.IDLE, events=self._take(listing))
+            if not listing.tools or saved.age() > self._owner.timings.listing_age:
+                self._wanted.set()
+        else:
+            self._move_to(State.STARTING)
+
+    async def run(self, default_caller: Caller) -> None:
+        """Connect, and reconnect with backoff, until cancelled."""
+        timings = self._owner.timings
+        delay = timings.first_retry
+        try:
+            if self.spec.problem:
+                await anyio.sleep_forever()
+            while True:
+                if self.state is State.IDLE:
+                    await self._wanted.wait()
+                began, login = anyio.current_time(), self._login_stamp()
+                fault = await self._connect(default_caller)
+                if self.state is State.IDLE:
+                    continue
+                if anyio.current_time() - began > self._start_timeout + delay:  # it was steady
+                    delay = timings.first_retry
+                with anyio.move_on_after(delay):
+                    if fault.cause is Cause.LOGIN_NEEDED:
+                        await self._new_login(login)
+                    else:
+                        await self._wanted.wait()
+                delay = min(2 * delay, timings.slowest_retry)
+        finally:
+            self._move_to(State.CLOSED)
+            self._attempt.set()
+
+    def _move_to(
+        self,
+        state: State,
+        error: str = "",
+        session: Session | None = None,
+        events: Iterable[ServerEvent] = (),
+    ) -> None:
+        assert state in _NEXT[self.state], f"{self.state} cannot become {state}"
+        self.state, self.error, self._session = state, _ERRORS.get(state, error), session
+        self._owner.server_changed(self, list(events))
+
+    def _went_down(self, why: str) -> None:
+        why = self._report.with_last_words(why)
+        if why != self.error:
+            self._report.warn(f"unavailable: {why}")
+        self._move_to(State.UNAVAILABLE, why)
+
+    async def _connect(self, default_caller: Caller) -> Fault:
+        """Hold one session for as long as it lasts, and return what ended it."""
+        first: Fault | None = None
+        while True:
+            session = self._new_session(default_caller)
+            try:
+                await self._hold(session)
+            except Exception as error:  # whatever one server does must not reach the others
+                fault = as_fault(error)
+            if session.was_listed:
+                if self.state is not State.IDLE:
+                    self._went_down(self._report.explain(fault))
+                return fault
+            self._negotiation = session.next_negotiation(fault)
+            if self._negotiation == "probe" or fault.cause is Cause.TIMEOUT:
+                break
+            first = fault
+        if first and first.status and fault.cause is not Cause.LOGIN_NEEDED:
+            fault = first  # it was no SSE server either
+        self._went_down(self._report.explain(fault))
+        self._end_attempt()
+        return fault
+
+    def _new_session(self, default_caller: Caller) -> Session:
+        def on_close() -> None:
+            session.closed.set()
+            if self._session is session:
+                self._went_down("the connection closed")
+
+        spec, warn = self.spec, self._report.warn_once
+        if self._negotiation == "sse":
+            spec = spec.model_copy(update={"type": "sse"})
+        transport = open_transport(spec, self._auth, self._report, on_close)
+        session = Session(
+            transport,
+            spec,
+            self._negotiation,
+            default_caller,
+            self._hear,
+            warn,
+            self._owner.timings,
+        )
+        return session
+
+    async def _hold(self, session: Session) -> None:
+        """It ends only by raising."""
+        self._report.last_words = ""
+        with _within(self._start_timeout) as starting:
+            async with session.client, anyio.create_task_group() as tasks:
+                self._stale.clear()
+                kinds = kinds_of(session.client.server_capabilities)
+                lists = await self._fetch(session, kinds[:1])
+                starting.deadline = math.inf
+                lists |= await self._fetch_extras(session, kinds[1:], self._owner.timings.extras)
+                self._became_ready(session, lists)
+                tasks.start_soon(session.watch, self._watched)
+                # Nothing replays what changed before a subscription began.
+                tasks.start_soon(session.listen, lambda: self._expire(kinds))
+                tasks.start_soon(self._keep_listed, session)
+                tasks.start_soon(self._stop_when_unused, session)
+                try:
+                    await session.closed.wait()
+                    raise ConnectionError("the connection closed")
+                finally:
+                    if self._session is session:  # stopping it can take seconds
+                        self._move_to(State.UNAVAILABLE, STOPPING)
+
+    def _became_ready(self, session: Session, lists: dict[str, Any]) -> None:
+        capabilities = session.client.server_capabilities
+        about = {"instructions": session.client.instructions or "", "capabilities": capabilities}
+        for kind in kinds_of(capabilities):  # a list that did not come in time stays as it was
+            lists.setdefault(kind, getattr(self.listing, kind))
+        session.was_listed = True
+        self._report.last_words = ""
+        events = self._take(Listing().model_copy(update=lists | about))
+        self._move_to(State.READY, session=session, events=events)
+        self._save()
+        self._end_attempt()
+
+    async def _stop_when_unused(self, session: Session) -> None:
+        while self._session is session:
+            await anyio.sleep(self._owner.timings.poll)
+            timeout = self._owner.timeouts.idle_timeout
+            if not timeout or session.calls.are_running or self._watched:
+                continue
+            if (
+                anyio.current_time() - session.calls.last_used >= timeout
+                and self._session is session
+            ):
+                self._wanted.clear()
+                self._move_to(State.IDLE)
+                session.closed.set()
+
+    async def _new_login(self, stamp: object) -> None:
+        while self._login_stamp() == stamp and not self._wanted.is_set():
+            await anyio.sleep(self._owner.timings.poll)
+
+    def _login_stamp(self) -> object:
+        return self.login and self.login.stamp()
+
+    def _end_attempt(self) -> None:
+        self._wanted.clear()
+        self._attempt.set()
+        self._attempt = asyncio.Event()
+
+    @property
+    def _start_timeout(self) -> float:
+        return self.spec.start_timeout or self._owner.timeouts.start_timeout
+
+    # Staying listed.
+
+    async def _hear(self, message: object) -> None:
+        if kinds := CHANGED_BY.get(type(message)):
+            self._expire(kinds)
+        else:
+            await self._owner.server_announced(self, message)
+
+    def _check(self) -> None:
+        """Find out whether the session still stands, and replace it if not."""
+        self._expire(kinds_of(self.listing.capabilities)[:1])
+
+    def _expire(self, kinds: Iterable[Kind]) -> None:
+        self._stale.update(kinds)
+        self._has_stale.set()
+
+    async def _keep_listed(self, session: Session) -> NoReturn:
+        timings, retry = self._owner.timings, None
+        while True:
+            with anyio.move_on_after(retry):
+                await self._has_stale.wait()
+            await anyio.sleep(timings.relist_pause)
+            self._has_stale.clear()
+            retry = None if await self._relist(session) else timings.relist_retry
+            if self._session is session:
+                self._end_attempt()
+
+    async def _relist(self, session: Session) -> bool:
+        """List what is stale, and say whether that worked. Raises if the session is dead."""
+        kinds = kinds_of(session.client.server_capabilities)
+        stale, self._stale = self._stale, set()
+        answered = session.calls.answered
+        try:
+            with _within(self._start_timeout):
+                lists = await self._fetch(session, stale.intersection(kinds[:1]))
+        except Exception as error:
+            fault = as_fault(error)
+            if not fault.shows_life:
+                await session.calls.finish()
+                if session.calls.answered == answered:
+                    raise
+            self._report.warn_once(f"its last listing is kept: {self._report.explain(fault)}")
+            self._stale |= stale
+            return False
+        extras = stale.intersection(kinds[1:])
+        lists |= await self._fetch_extras(session, extras, self._owner.timings.extras)
+        self._owner.server_changed(self, self._take(self.listing.model_copy(update=lists)))
+        return True
+
+    async def _fetch(self, session: Session, kinds: Iterable[Kind]) -> dict[str, Any]:
+        return {
+            kind: await list_all(session.client, kind, self._report.warn_once) for kind in kinds
+        }
+
+    async def _fetch_extras(
+        self, session: Session, kinds: Iterable[Kind], seconds: float
+    ) -> dict[str, Any]:
+        """Those of the lists that come in time. A fault here says nothing of the session."""
+        lists: dict[str, Any] = {}
+
+        async def fetch(kind: Kind) -> None:
+            try:
+                with _within(seconds):
+                    lists.update(await self._fetch(session, [kind]))
+            except Exception as error:
+                why = self._report.explain(as_fault(error))
+                self._report.warn_once(f"cannot list its {kind}: {why}")
+
+        await asyncio.gather(*map(fetch, kinds))
+        return lists
+
+    def _take(self, listing: Listing) -> list[ServerEvent]:
+        """Make a listing the current one, and return what has changed."""
+        events = changes(self.listing, listing)
+        self.listing = listing
+        for pattern in self.spec.unmatched([tool.name for tool in listing.tools]):
+            self._report.warn_once(f"{quoted(pattern)} in its entry matches none of its tools")
+        if events and self.state is State.READY:
+            self._save()
+        return events
+
+    def _save(self) -> None:
+        try:
+            if self._saved:
+                self._saved.save(self.listing)
+        except InputError as error:
+            self._report.warn_once(f"its listing is not saved: {error}")
+
+
+@contextmanager
+def _within(seconds: float) -> Iterator[anyio.CancelScope]:
+    with anyio.move_on_after(seconds) as scope:
+        yield scope
+    if scope.cancelled_caught:
+        raise TimeoutError(f"no answer within {seconds:g} s")

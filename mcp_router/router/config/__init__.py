@@ -1,1 +1,0 @@
-"""Server lists in their clients' dialects, and the router's options."""
