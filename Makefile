@@ -7,7 +7,7 @@ demo: .venv/.base
 	@.venv/$(BIN)/mcp-router select "read a local file, then search GitHub issues"
 
 test: .venv/.dev
-	.venv/$(BIN)/pytest
+	env -u PYTHONDONTWRITEBYTECODE .venv/$(BIN)/pytest -n auto --dist worksteal
 
 lint: .venv/.dev
 	.venv/$(BIN)/ruff check .
