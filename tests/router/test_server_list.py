@@ -1,3 +1,4 @@
+from base64 import b64encode
 from pathlib import Path
 
 import pytest
@@ -255,6 +256,15 @@ def test_a_secret_is_masked_wherever_it_was_written(servers, entry):
         if text in repr(entry).replace("%61", "a")
     )
     assert spec.masked(f"refused {secret}.") == "refused ***."
+
+
+@pytest.mark.parametrize(
+    ("written", "sent"),
+    [("me:sesame", b"me:sesame"), ("me:open%20sesame", b"me:open sesame"), ("sesame", b"sesame:")],
+)
+def test_basic_credentials_made_from_a_url_are_masked(servers, written, sent):
+    spec = servers({"mcpServers": {"s": {"url": f"https://{written}@example.com/mcp"}}})["s"]
+    assert spec.masked(f"refused Basic {b64encode(sent).decode()}.") == "refused Basic ***."
 
 
 def test_folders_and_packages_are_no_secrets(servers):

@@ -216,6 +216,21 @@ def test_an_interruption_at_any_write_loses_nothing(machine, monkeypatch, step, 
     assert machine.listed(file) == {"office": FAX}
 
 
+def test_a_move_is_recorded_before_the_assistants_file_changes(machine, monkeypatch):
+    file = machine.claude({"office": FAX})
+    save, recorded = Draft.save, []
+
+    def watched(draft, **options):
+        if draft.file == file:
+            recorded.extend(saved_lists(read_document(machine.config)))
+        return save(draft, **options)
+
+    monkeypatch.setattr(Draft, "save", watched)
+    machine.run("setup", "--apply")
+    [saved] = recorded
+    assert (saved.servers, saved.copies, saved.edited) == ({"office": FAX}, (), True)
+
+
 def test_secrets_are_not_printed_and_their_files_are_private(machine):
     machine.claude(
         {
