@@ -1,14 +1,20 @@
 """Catalogs and helpers that several test modules use."""
 
+import io
 import json
+import logging
 import math
 import os
 import subprocess
 import sys
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 from hypothesis import strategies as st
+
+from mcp_router.cli import main
 
 ROOT = Path(__file__).resolve().parents[1]
 NODE = ROOT / "tests" / "node"
@@ -77,6 +83,21 @@ def run(*args, stdin="", **environment):
         env=os.environ | environment,
         timeout=120,
     )
+
+
+def run_here(*args, stdin=""):
+    """As `run`, but in this process. Its warnings and its log are not in `stderr`."""
+    out, err, ours = io.StringIO(), io.StringIO(), logging.getLogger("mcp_router")
+    level = ours.level
+    with (
+        patch.object(sys, "stdin", io.StringIO(stdin)),
+        patch.object(logging.getLogger(), "handlers", []),  # a command sets logging up for itself
+        redirect_stdout(out),
+        redirect_stderr(err),
+    ):
+        status = main(list(map(str, args)))
+    ours.setLevel(level)
+    return subprocess.CompletedProcess(args, status, out.getvalue(), err.getvalue())
 
 
 def with_npm_client(args, *calls):

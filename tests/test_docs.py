@@ -27,7 +27,7 @@ from mcp_router.router import MultiSessionClient
 from mcp_router.servers.options import Options
 
 from live import PATIENCE, real_servers
-from support import ROOT, needs_node, run
+from support import ROOT, needs_node, run_here
 
 HELP, DOCS = manifest.HELP_PAGE, ROOT / "docs"
 PAGES = [ROOT / "README.md", HELP, *sorted(DOCS.glob("*.md"))]
@@ -81,7 +81,7 @@ def test_commands_print_what_is_shown(page):
     for block in blocks(page, "console"):
         line, _, shown = block.partition("\n")
         piped, arguments = re.fullmatch(r"\$ (?:echo (.*) \| )?mcp-router (.*)", line).groups("")
-        result = run(*shlex.split(arguments), stdin=piped)
+        result = run_here(*shlex.split(arguments), stdin=piped)
         assert (result.returncode, result.stdout) == (0, shown)
 
 
@@ -89,7 +89,7 @@ def test_commands_print_what_is_shown(page):
 def test_lines_for_the_shell(page):
     lines = "".join(blocks(page, "text"))
     assert lines
-    replies = run("shell", stdin=lines).stdout
+    replies = run_here("shell", stdin=lines).stdout
     assert not re.search("(?m)^error:|abstain_reason|No tool fits", replies)
     assert replies.count('{"decision"') == lines.count("mcp_select")
 

@@ -101,8 +101,8 @@ def test_colour_only_on_a_terminal_and_never_under_no_color(no_color, coloured):
     assert "\x1b" not in run("select", "read", NO_COLOR=no_color).stdout
 
 
-def test_help_and_version():
-    assert run("help").stdout.startswith("# mcp-router")
+def test_help_and_version(cli):
+    assert cli("help")[1].startswith("# mcp-router")
     assert run("--version").stdout.startswith("mcp-router 0.")
 
 

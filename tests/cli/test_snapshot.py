@@ -6,13 +6,13 @@ from mcp_router import Catalog, InputError, select_tools
 from mcp_router.files.snapshots import save_snapshot
 
 from live import unruly
-from support import ids, run
+from support import ids, run_here
 
 
 def test_snapshots_are_catalogs_and_a_failed_server_keeps_its_file(write):
     earlier = write("out/dead.json", {"tools": [{"name": "old"}]})
     servers = {"sums": unruly("paged"), "../Odd Name": unruly("+fax"), "dead": unruly("doomed")}
-    result = run(
+    result = run_here(
         "snapshot", "--config", write("mcp.json", {"mcpServers": servers}), "--out", earlier.parent
     )
     assert result.returncode == 1
@@ -41,7 +41,7 @@ def test_it_honours_the_files_exclusions_and_tells_of_a_server_that_has_left(wri
     gone = write("gone.json", {"tools": [{"name": "old"}]})
     section = {"exclude_tools": ["office/fax"], "lazy": True}
     listed = {"mcpServers": {"office": unruly("+fax", "+telex")}, "tool-router": section}
-    result = run("snapshot", "--config", write("mcp.json", listed), "--out", gone.parent)
+    result = run_here("snapshot", "--config", write("mcp.json", listed), "--out", gone.parent)
     assert result.returncode == 0
     catalog = Catalog.load(gone.with_name("office.json"))
     assert ("office/telex" in catalog, "office/fax" in catalog) == (True, False)
@@ -53,15 +53,17 @@ def test_it_honours_the_files_exclusions_and_tells_of_a_server_that_has_left(wri
 def test_it_never_writes_over_the_list(write):
     config = write("mcp.json", {"mcpServers": {"mcp": unruly()}})
     before = config.read_bytes()
-    result = run("snapshot", "--config", config, "--out", config.parent)
+    result = run_here("snapshot", "--config", config, "--out", config.parent)
     assert (result.returncode, config.read_bytes()) == (2, before)
     assert "is a server list" in result.stderr
 
 
 def test_select_does_not_answer_for_a_server_list_from_the_demo(write):
     config = write("mcp.json", {"mcpServers": {"office": unruly()}})
-    result = run("select", "--config", config, "read a file")
+    result = run_here("select", "--config", config, "read a file")
     assert (result.returncode, result.stdout) == (2, "")
     assert "lists servers, but names no catalog" in result.stderr
     catalog = write("tools.json", [{"name": "read_file"}])
-    assert "read_file" in run("select", "--config", config, "--catalog", catalog, "read").stdout
+    assert (
+        "read_file" in run_here("select", "--config", config, "--catalog", catalog, "read").stdout
+    )

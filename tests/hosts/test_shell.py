@@ -2,7 +2,7 @@ import json
 
 from mcp_router.hosts.shell import Shell
 
-from support import OFFICE, run
+from support import OFFICE, run, run_here
 
 
 def test_piped_lines_are_answered_in_order():
@@ -43,6 +43,6 @@ def test_a_refused_cell_shows_its_cause_until_it_is_fixed(write):
 
 def test_a_catalog_a_bare_query_the_tools_and_the_help(write):
     lines = "send an email\n/tools git/\n/mcp-router help\n"
-    out = run("shell", "--catalog", write("t.json", OFFICE), stdin=lines).stdout
+    out = run_here("shell", "--catalog", write("t.json", OFFICE), stdin=lines).stdout
     for part in ("1. mail/send_email", "git/diff  ", "4 of 19 tools", "# mcp-router"):
         assert part in out

@@ -10,7 +10,7 @@ from mcp_router.files.usage import MAX_LOG_BYTES, Use, add_use, read_usage
 from mcp_router.router import ToolRouter
 
 from live import value
-from support import run
+from support import run, run_here
 
 pytestmark = pytest.mark.anyio
 
@@ -73,7 +73,7 @@ async def test_eval_scores_the_log_on_a_snapshot(learning, log, office, write, t
     await call(router, "office__book_room", room="R")
     config = write("servers.json", {"mcpServers": {"office": office}})
     assert run("snapshot", "--config", config, "--out", tmp_path / "saved").returncode == 0
-    scored = run("eval", "--catalog", tmp_path / "saved", "--queries", log)
+    scored = run_here("eval", "--catalog", tmp_path / "saved", "--queries", log)
     assert (scored.returncode, "needed  office/book_room" in scored.stdout) == (0, True)
 
 
