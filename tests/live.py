@@ -1,25 +1,43 @@
 """Helpers for the tests that run servers."""
 
+import asyncio
 import inspect
 import json
 import os
 import socket
 import subprocess
 import sys
+import threading
 import time
-from contextlib import asynccontextmanager, contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager, contextmanager, suppress
 
 import anyio
 import psutil
 from mcp import Client, StdioServerParameters
+from mcp.client._memory import InMemoryTransport
 
+from mcp_router.cli.live import endpoint_from
+from mcp_router.cli.parser import build_parser, given
+from mcp_router.hosts.mcp.gateway import Gateway
 from mcp_router.router import MultiSessionClient, ToolRouter
+from mcp_router.router.client import pool_of
+from mcp_router.router.config.options import Routing, Timeouts
+from mcp_router.router.configured import configured_router
 
 from support import COMMAND, NODE, ROOT
 
 UNRULY = ROOT / "tests" / "router" / "unruly.py"
 PROPER = [sys.executable, str(UNRULY.with_name("proper.py"))]
 PATIENCE = 30  # a bound on a hang, never a measure of speed
+_TIMINGS = {
+    "doubt": "mcp_router.router.client.calls._DOUBT_SECONDS",
+    "parked": "mcp_router.hosts.mcp.rounds._PARKED_SECONDS",
+    "straggler": "mcp_router.router.client.pool.Pool.wait_for_start.__defaults__",
+    # The SDK's own.
+    "cancel_write": "mcp.shared.jsonrpc_dispatcher._ABANDON_WRITE_TIMEOUT",
+    "refresh_backoff": "mcp.client.oauth._backoff._BACKOFF_SECONDS",  # one for each failure
+}
 
 
 def unruly(*flags, **env):
@@ -54,17 +72,74 @@ async def routing(servers, timeouts=None, **options):
         yield ToolRouter(client, **options)
 
 
-def gateway(config, *flags, **options):
-    args = [*COMMAND[1:], "gateway", "--config", str(config), *flags]
-    return Client(StdioServerParameters(command=COMMAND[0], args=args), **options)
+@asynccontextmanager
+async def _gateway_here(config, *flags):
+    """What `mcp-router gateway` serves, in this process: a transport, or with `--http` a URL.
+
+    Nothing else in the tests knows how a gateway is put together.
+    """
+    args = build_parser().parse_args(["gateway", "--config", str(config), *flags])
+    client = MultiSessionClient.from_config(config, **given(args, [*Timeouts.model_fields, "lazy"]))
+    router = configured_router(client, config, **given(args, Routing.model_fields))
+    pool = pool_of(client)
+    built = Gateway(router, pool)
+    if endpoint := endpoint_from(args.http):
+        with endpoint.listener, _in_a_thread(built.run(endpoint)):
+            yield f"http://127.0.0.1:{endpoint.listener.getsockname()[1]}/mcp"
+        return
+    try:
+        yield InMemoryTransport(built._server)
+    finally:
+        if built._publishing:
+            built._publishing.cancel()
+        await pool.stop()
 
 
 @contextmanager
+def _in_a_thread(work):
+    """Run a coroutine on a loop of its own, so that none of its tasks outlives the block."""
+    is_over = threading.Event()
+
+    async def main():
+        task = asyncio.create_task(work)
+        await asyncio.to_thread(is_over.wait)
+        task.cancel()
+        with suppress(asyncio.CancelledError):
+            await task
+
+    with ThreadPoolExecutor() as threads:
+        running = threads.submit(asyncio.run, main())
+        try:
+            yield
+        finally:
+            is_over.set()
+            running.result(PATIENCE)
+
+
+@asynccontextmanager
+async def gateway(config, *flags, **options):
+    """A client of a gateway in memory."""
+    async with _gateway_here(config, *flags) as transport, Client(transport, **options) as client:
+        yield client
+
+
 def gateway_on_http(config, *flags):
-    """The URL of a gateway that listens on loopback."""
-    port = free_port()
-    with listening([*COMMAND, "gateway", "--config", config, "--http", port, *flags], port):
-        yield f"http://127.0.0.1:{port}/mcp"
+    """The URL of a gateway in this process that listens on loopback."""
+    return _gateway_here(config, "--http", "0", *flags)
+
+
+def gateway_process(config, *flags, **options):
+    """A client of the real command, on its stdio."""
+    args = [*COMMAND[1:], "gateway", "--config", str(config), *flags]
+    server = StdioServerParameters(command=COMMAND[0], args=args, env=dict(os.environ))
+    return Client(server, **options)
+
+
+def shorten(monkeypatch, **seconds):
+    """Replace timing constants, for the clients and gateways that this process builds next."""
+    for name, value in seconds.items():
+        place = _TIMINGS[name]
+        monkeypatch.setattr(place, (value,) if place.endswith("__defaults__") else value)
 
 
 def text(result):
@@ -85,6 +160,16 @@ async def until(condition):
     with anyio.fail_after(PATIENCE):
         while not (await found if inspect.isawaitable(found := condition()) else found):
             await anyio.sleep(0.02)
+
+
+async def until_logged(source, kind, entry=None):
+    """Wait until an unruly server's log has this entry of a kind, or any."""
+
+    async def is_logged():
+        entries = value(await source.call_tool("log"))[kind]
+        return entry in entries if entry else entries
+
+    await until(is_logged)
 
 
 def is_running(pid):

@@ -17,6 +17,7 @@ from live import (
     free_port,
     gateway,
     gateway_on_http,
+    gateway_process,
     is_running,
     listening,
     names,
@@ -24,9 +25,10 @@ from live import (
     text,
     unruly,
     until,
+    until_logged,
     value,
 )
-from support import COMMAND, needs_node, run, with_npm_client
+from support import COMMAND, needs_node, run_here, with_npm_client
 
 pytestmark = pytest.mark.anyio
 both_eras = pytest.mark.parametrize("mode", ["auto", "legacy"])
@@ -121,11 +123,7 @@ async def test_progress_and_cancellation_are_forwarded(config, mode):
                 call.cancel()
 
             await client.call_tool("s__slow", {}, progress_callback=on_progress)
-
-        async def is_cancelled():
-            return value(await client.call_tool("s__log"))["cancelled"]
-
-        await until(is_cancelled)
+        await until_logged(client, "cancelled")
     assert updates == [(1, 2, "half")]
 
 
@@ -178,7 +176,7 @@ async def test_the_handshake_says_what_each_server_is_for(write, mode):
 
 
 async def test_calls_at_once_are_not_crossed(config):
-    async with gateway(config) as client:
+    async with gateway_process(config) as client:
         calls = (client.call_tool("s__add", {"a": number, "b": 0}) for number in range(100))
         assert [value(result) for result in await asyncio.gather(*calls)] == list(range(100))
 
@@ -238,7 +236,7 @@ class TestHttp:
             params = {"protocolVersion": "2025-11-25", "clientInfo": me}
             return {"method": "initialize", "params": params | {"capabilities": capabilities}}
 
-        with gateway_on_http(config) as url:
+        async with gateway_on_http(config) as url:
             assert "mcp-session-id" not in (await self.post(url, hello())).headers
             assert "mcp-session-id" in (await self.post(url, hello(elicitation={}))).headers
             elsewhere = {"Mcp-Session-Id": "of-another-replica"}
@@ -248,23 +246,18 @@ class TestHttp:
                 response = await self.post(url, {"method": "tools/call", "params": params})
                 assert response.status_code == status
 
-    async def test_cancellation_reaches_the_server(self, config):
+    @pytest.mark.parametrize("has_session", [False, True])
+    async def test_cancellation_reaches_the_server(self, config, has_session):
         async def decline(*_):
             return types.ElicitResult(action="decline")
 
-        async def cancelled():
-            return len(value(await client.call_tool("s__log"))["cancelled"])
-
-        with gateway_on_http(config) as url:
-            with_session = Client(url, mode="legacy", elicitation_callback=decline)
-            for client in (Client(url), with_session):
-                async with client:
-                    before = await cancelled()
-                    with anyio.move_on_after(0.5):
-                        await client.call_tool("s__slow")
-                    with anyio.fail_after(PATIENCE):
-                        while await cancelled() == before:
-                            await anyio.sleep(0.05)
+        options = {"mode": "legacy", "elicitation_callback": decline} if has_session else {}
+        async with gateway_on_http(config) as url, Client(url, **options) as client:
+            async with anyio.create_task_group() as calls:
+                calls.start_soon(client.call_tool, "s__slow")
+                await until_logged(client, "called", "slow")
+                calls.cancel_scope.cancel()
+            await until_logged(client, "cancelled")
 
     @both_eras
     async def test_replicas_need_no_session(self, config, mode):
@@ -299,7 +292,7 @@ class TestHttp:
         [("0.0.0.0:0", "needs a bearer token: set MCP_ROUTER_TOKEN"), ("99999", "should be PORT")],
     )
     def test_an_unsafe_or_bad_address_is_refused(self, address, message):
-        result = run("serve", "--http", address)
+        result = run_here("serve", "--http", address)
         assert result.returncode == 2
         assert message in result.stderr
 

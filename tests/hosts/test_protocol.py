@@ -13,11 +13,14 @@ from live import (
     PROPER,
     gateway,
     gateway_on_http,
+    gateway_process,
     real_servers,
+    shorten,
     text,
     unruly,
     unruly_on_http,
     until,
+    until_logged,
     value,
 )
 from support import needs_node
@@ -117,13 +120,13 @@ async def test_server_everything_is_the_same_through_the_gateway(
 
     @asynccontextmanager
     async def through(**options):
+        config = listing(everything=entry)
         if transport == "stdio":
-            async with gateway(listing(everything=entry), mode=mode, **options) as client:
+            async with gateway_process(config, mode=mode, **options) as client:
                 yield client
         else:
-            with gateway_on_http(listing(everything=entry)) as url:
-                async with Client(url, mode=mode, **options) as client:
-                    yield client
+            async with gateway_on_http(config) as url, Client(url, mode=mode, **options) as client:
+                yield client
 
     user = User(folder=folder)
     async with Client(StdioServerParameters(**entry), mode="legacy", **user.callbacks) as client:
@@ -181,7 +184,7 @@ class TestQuestions:
         async with gateway(config, **User().callbacks) as client:
             session = client.session
             asked = await session.call_tool("ask", allow_input_required=True)
-            await anyio.sleep(1)
+            await anyio.sleep(1)  # to outlast the timeout
             [key] = asked.input_requests
             resumed = {
                 "input_responses": {key: types.ElicitResult(action="decline")},
@@ -193,36 +196,69 @@ class TestQuestions:
             with pytest.raises(MCPError, match="No such request"):
                 await session.call_tool("ask", **resumed)
 
-    @both_eras
-    async def test_a_question_goes_only_to_the_client_whose_call_raised_it(self, listing, mode):
-        one, other = User("one"), User("other")
+    async def test_a_call_that_is_left_waiting_expires(self, listing, monkeypatch):
+        shorten(monkeypatch, parked=0.05)
+        async with gateway(listing(s=unruly("extras")), **User().callbacks) as client:
+            asked = await client.session.call_tool("ask", allow_input_required=True)
+            await until_logged(client, "cancelled")
+            with pytest.raises(MCPError, match="it may have expired"):
+                await client.session.call_tool("ask", request_state=asked.request_state)
 
-        async def ask(client, server, message, after):
-            answer = await client.call_tool(f"{server}__ask", {"message": message, "after": after})
-            return value(answer).get("content")
 
-        with (
-            unruly_on_http("extras") as web,
-            gateway_on_http(listing(web=web, local=unruly("extras"))) as url,
+class TestAQuestionGoesOnlyToTheClientWhoseCallRaisedIt:
+    @pytest.fixture(autouse=True)
+    def _users(self):
+        self.one, self.other = User("one"), User("other")
+
+    @asynccontextmanager
+    async def clients(self, config, mode):
+        """Each user's client of one gateway, and a third that answers no question."""
+        async with (
+            gateway_on_http(config) as url,
+            Client(url, mode=mode, **self.one.callbacks) as first,
+            Client(url, mode=mode, **self.other.callbacks) as second,
+            Client(url, mode=mode) as silent,
         ):
-            async with (
-                Client(url, mode=mode, **one.callbacks) as first,
-                Client(url, mode=mode, **other.callbacks) as second,
-                Client(url, mode=mode) as silent,
-            ):
-                # Over HTTP, a question comes on its own call's stream.
-                both = ask(first, "web", "a", 0.3), ask(second, "web", "b", 0.3)
+            await silent.call_tool("sabotage", {"crowd": 2})
+            yield first, second, silent
+
+    @staticmethod
+    async def ask(client, message, gathered=False):
+        answer = await client.call_tool("s__ask", {"message": message, "gathered": gathered})
+        return value(answer).get("content")
+
+    def asked(self):
+        return [{each["message"] for each in user.asked} for user in (self.one, self.other)]
+
+    @both_eras
+    async def test_over_http_it_comes_on_its_own_calls_stream(self, listing, mode):
+        with unruly_on_http("extras") as web:
+            async with self.clients(listing(s=web), mode) as (first, second, silent):
+                both = self.ask(first, "a", gathered=True), self.ask(second, "b", gathered=True)
                 assert await asyncio.gather(*both) == [{"name": "one"}, {"name": "other"}]
-                assert await ask(silent, "web", "c", 0) is None
-                # On stdio it waits until the other client's call is ruled out.
-                slow = second.call_tool("local__slow", {"seconds": 1})
-                answer, _ = await asyncio.gather(ask(first, "local", "d", 0.5), slow)
-                assert answer == {"name": "one"}
-                if mode == "auto":  # where that never happens, neither client is asked
-                    both = ask(first, "local", "e", 0.5), ask(second, "local", "f", 0.5)
-                    assert (await asyncio.gather(*both)).count(None) >= 1
-        assert {question["message"] for question in one.asked} <= {"a", "d", "e"}
-        assert {question["message"] for question in other.asked} <= {"b", "f"}
+                assert await self.ask(silent, "c") is None
+        assert self.asked() == [{"a"}, {"b"}]
+
+    @both_eras
+    async def test_on_stdio_it_waits_until_the_other_call_is_ruled_out(self, listing, mode):
+        async with self.clients(listing(s=unruly("extras")), mode) as (first, second, silent):
+            held = asyncio.create_task(second.call_tool("gather"))
+            await until_logged(silent, "called", "gather")
+            answer = asyncio.create_task(self.ask(first, "d"))
+            await until_logged(silent, "asked", "d")
+            assert self.asked() == [set(), set()]
+            await asyncio.gather(silent.call_tool("gather"), held)
+            assert await answer == {"name": "one"}
+        assert self.asked() == [{"d"}, set()]
+
+    async def test_where_that_never_happens_it_is_refused(self, listing, monkeypatch):
+        shorten(monkeypatch, doubt=0.2)
+        async with self.clients(listing(s=unruly("extras")), "auto") as (first, second, _):
+            both = self.ask(first, "e", gathered=True), self.ask(second, "f", gathered=True)
+            assert (await asyncio.gather(*both)).count(None) >= 1
+        of_one, of_other = self.asked()
+        assert of_one <= {"e"}
+        assert of_other <= {"f"}
 
 
 @both_eras

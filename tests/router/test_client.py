@@ -6,7 +6,6 @@ import httpx2
 import pytest
 
 from mcp_router.router import MultiSessionClient, ToolRouter
-from mcp_router.router.client import pool
 
 from live import (
     PROPER,
@@ -15,6 +14,7 @@ from live import (
     listening,
     names,
     routing,
+    shorten,
     text,
     unruly,
     until,
@@ -44,7 +44,7 @@ async def test_bad_servers_do_not_hold_up_the_good_and_are_named():
 
 
 async def test_work_begins_while_a_straggler_is_still_starting(monkeypatch):
-    monkeypatch.setattr(pool.Pool.wait_for_start, "__defaults__", (0.1,))
+    shorten(monkeypatch, straggler=0.1)
     async with MultiSessionClient(
         {"a": unruly(), "b": unruly("mute")}, start_timeout=600
     ) as client:
@@ -71,8 +71,7 @@ async def test_retries_back_off(monkeypatch):
     delays, bound = [], anyio.move_on_after
     monkeypatch.setattr(anyio, "move_on_after", lambda delay: delays.append(delay) or bound(0.01))
     async with MultiSessionClient({"s": {"command": "no-such-program-anywhere"}}, start_timeout=99):
-        while len(delays) < 16:
-            await anyio.sleep(0.01)
+        await until(lambda: len(delays) >= 16)
     delays = [delay for delay in delays if delay != 99]
     assert delays[:8] == [0.5, 1, 2, 4, 8, 16, 30, 30]
 

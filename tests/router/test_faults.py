@@ -18,10 +18,12 @@ from live import (
     listening,
     names,
     routing,
+    shorten,
     text,
     unruly,
     unruly_on_http,
     until,
+    until_logged,
     value,
 )
 
@@ -113,9 +115,13 @@ class TestListing:
     async def test_a_failed_listing_ends_no_call_and_loses_no_tool(self, listing, caplog):
         async with routing({"s": unruly("extras")}) as router:
             before = await names(router), await pid_of(router)
-            await router.call_tool("sabotage", {"listing": listing})
-            assert value(await router.call_tool("busy", {"seconds": 0.5})) == "done"
+            await router.call_tool("sabotage", {"listing": listing, "crowd": 2})
+            held = asyncio.create_task(router.call_tool("gather"))
+            await until_logged(router, "called", "gather")
+            assert value(await router.call_tool("busy", {"seconds": 0})) == "done"
             await until(lambda: "its last listing is kept" in caplog.text)
+            await router.call_tool("gather")
+            assert value(await held) == "done"
             assert (await names(router), await pid_of(router)) == before
 
 
@@ -239,7 +245,8 @@ class TestHttp:
         assert len(set(pids)) == 2
         assert journal.read_text() == "log" * 2
 
-    async def test_a_server_that_hangs_is_left(self):
+    async def test_a_server_that_hangs_is_left(self, monkeypatch):
+        shorten(monkeypatch, cancel_write=0.2)
         with unruly_on_http() as entry:
             async with MultiSessionClient(
                 {"s": entry}, start_timeout=1, call_timeout=0.5

@@ -10,7 +10,7 @@ from pathlib import Path
 import anyio
 import httpx2
 import pytest
-from mcp import Client, StdioServerParameters
+from mcp import Client
 from mcp.client.oauth import OAuthError
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.auth import OAuthClientInformationFull
@@ -22,8 +22,8 @@ from mcp_router.router.client.oauth import Login, LoginNeededError
 from mcp_router.servers.lists import read_servers
 
 from authority import guarded_server
-from live import PATIENCE, free_port, names, text, until
-from support import COMMAND, run
+from live import PATIENCE, free_port, gateway_process, names, shorten, text, until
+from support import COMMAND, run, run_here
 
 pytestmark = pytest.mark.anyio
 
@@ -99,7 +99,7 @@ async def test_an_expired_token_is_refreshed_before_it_is_sent(authority):
     authority.lifetime = 1
     login = await logged_in(authority.url)
     [expired], authority.lifetime = authority.access, 3600
-    await anyio.sleep(1)
+    await anyio.sleep(1)  # the token's lifetime
     assert await granted(authority.url, login) == "read write"
     assert expired not in login.secrets()
 
@@ -115,7 +115,8 @@ async def test_a_refused_refresh_needs_a_login(authority):
     assert await granted(authority.url, login) == "read write"
 
 
-async def test_an_outage_of_the_provider_loses_no_login(authority):
+async def test_an_outage_of_the_provider_loses_no_login(authority, monkeypatch):
+    shorten(monkeypatch, refresh_backoff=(0.5,))
     login = await logged_in(authority.url)
     async with connected(authority.url, login) as client:
         authority.access.clear()
@@ -234,17 +235,18 @@ def test_the_commands(authority, write):
     [token] = authority.access
     assert token not in done.stdout
 
-    assert "revoked and deleted" in run("logout", "notes", "--config", config).stdout
+    assert "revoked and deleted" in run_here("logout", "notes", "--config", config).stdout
     assert (authority.refresh, list((config_folder() / "logins").iterdir())) == ({}, [])
-    assert "There was no login" in run("logout", "notes", "--config", config).stdout
-    assert "Did you mean 'notes'?" in run("login", "note", "--config", config).stderr
+    assert "There was no login" in run_here("logout", "notes", "--config", config).stdout
+    assert "Did you mean 'notes'?" in run_here("login", "note", "--config", config).stderr
 
 
 async def test_logout_by_url_for_a_server_that_has_left_the_list(authority):
     login = await logged_in(authority.url)
-    assert "revoked and deleted" in run("logout", authority.url).stdout
+    done = await asyncio.to_thread(run_here, "logout", authority.url)
+    assert "revoked and deleted" in done.stdout
     assert (login.stamp(), authority.refresh) == (None, {})
-    assert run("logout", "http://").stderr.startswith("mcp-router: url: should")
+    assert run_here("logout", "http://").stderr.startswith("mcp-router: url: should")
 
 
 async def ready(client):
@@ -277,12 +279,11 @@ async def test_a_server_joins_after_a_login_and_leaves_after_a_logout(transport)
 async def test_two_gateways_wait_out_a_slow_login_and_share_each_refresh(authority, write):
     servers = {"notes": {"url": authority.url}}
     config = write("servers.json", {"mcpServers": servers, "tool-router": {"start_timeout": 2}})
-    args = [*COMMAND[1:], "gateway", "--config", str(config), "--strategy", "all"]
-    gateway = StdioServerParameters(command=COMMAND[0], args=args, env=dict(os.environ))
-    async with Client(gateway) as first, Client(gateway) as second:
+    flags = "--strategy", "all"
+    async with gateway_process(config, *flags) as first, gateway_process(config, *flags) as second:
         with logging_in(config) as url:
             assert await names(first) == await names(second) == []
-            await anyio.sleep(2.5)
+            await anyio.sleep(2.5)  # to outlast the start timeout
             visit(url)
         await until(lambda: names(first))
         await until(lambda: names(second))

@@ -87,7 +87,7 @@ OFFERED = {
     "prompts/get": {"messages": [{"role": "user", "content": {"type": "text", "text": WHO}}]},
     "resources/list": {"resources": [{"uri": "note://1", "name": f"{WHO} {SECRET}"}]},
 }
-log = {"pids": [os.getpid()], "cancelled": [], "listings": 0}
+log = {"pids": [os.getpid()], "cancelled": [], "listings": 0, "called": [], "asked": []}
 faults = {}
 answers = {}
 writing = threading.Lock()
@@ -107,12 +107,14 @@ def send(**message):
     write(json.dumps({"jsonrpc": "2.0", **message}))
 
 
-def ask(params, message="?", after=0):
-    """Put a question to the user, and give the answer."""
-    time.sleep(after)
+def ask(params, message="?", gathered=False):
+    """Put a question to the user, at once or when the crowd has gathered, and give the answer."""
+    if gathered:
+        gather(params)
     answer = answers[message] = Future()
     question = {"message": message, "requestedSchema": {"type": "object", "properties": {}}}
     send(id=message, method="elicitation/create", params=question)
+    log["asked"].append(message)
     return text(answer.result())
 
 
@@ -192,6 +194,7 @@ def list_tools(params):
 
 def call(params):
     name, arguments = params["name"], params.get("arguments", {})
+    log["called"].append(name)
     if "journal" in arguments:
         with open(arguments["journal"], "a") as journal:
             journal.write(name)
@@ -214,7 +217,7 @@ def call(params):
         if token := params.get("_meta", {}).get("progressToken"):
             update = {"progressToken": token, "progress": 1, "total": 2, "message": "half"}
             send(method="notifications/progress", params=update)
-        time.sleep(arguments.get("seconds", 60))
+        time.sleep(60)
     return text(log if name == "log" else {"tool": name, "server": WHO})
 
 
