@@ -270,6 +270,7 @@ async def test_a_server_joins_after_a_login_and_leaves_after_a_logout(transport)
             refused = await router.call_tool("notes__granted", {})
             assert refused.is_error
             assert "run `mcp-router login notes`" in text(refused)
+            await until(lambda: client.servers["notes"].state == "unavailable")
 
             await logged_in(authority.url)
             await ready(client)
