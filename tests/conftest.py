@@ -1,3 +1,4 @@
+import gc
 import json
 
 import pytest
@@ -14,10 +15,22 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_collection():
+    gc.disable()
+
+
+def pytest_collection_finish():
+    """The frameworks' modules are large and stay, so the collector is spared walking them."""
+    gc.freeze()
+    gc.enable()
+
+
 @pytest.fixture(autouse=True)
 def _clean_environment(monkeypatch, tmp_path_factory):
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))
-    for name in ("MCP_ROUTER_CONFIG", "MCP_ROUTER_TOKEN", "NO_COLOR"):
+    # No test speaks TLS, and each HTTP client would read every certificate of the system.
+    monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path_factory.getbasetemp()))
+    for name in ("MCP_ROUTER_CONFIG", "MCP_ROUTER_TOKEN", "NO_COLOR", "SSL_CERT_FILE"):
         monkeypatch.delenv(name, raising=False)
 
 
