@@ -11,30 +11,24 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, contextmanager, suppress
+from dataclasses import replace
 
 import anyio
 import psutil
 from mcp import Client, StdioServerParameters
 from mcp.client._memory import InMemoryTransport
 
+from mcp_router.cli.gateway import gateway_from
 from mcp_router.cli.live import endpoint_from
-from mcp_router.cli.parser import build_parser, given
-from mcp_router.hosts.mcp.gateway import Gateway
+from mcp_router.cli.parser import build_parser
 from mcp_router.router import MultiSessionClient, ToolRouter
-from mcp_router.router.client import pool_of
-from mcp_router.router.config.options import Routing, Timeouts
-from mcp_router.router.configured import configured_router
 
 from support import COMMAND, NODE, ROOT
 
 UNRULY = ROOT / "tests" / "router" / "unruly.py"
 PROPER = [sys.executable, str(UNRULY.with_name("proper.py"))]
 PATIENCE = 30  # a bound on a hang, never a measure of speed
-_TIMINGS = {
-    "doubt": "mcp_router.router.client.calls._DOUBT_SECONDS",
-    "parked": "mcp_router.hosts.mcp.rounds._PARKED_SECONDS",
-    "straggler": "mcp_router.router.client.pool.Pool.wait_for_start.__defaults__",
-    # The SDK's own.
+_SDK_TIMINGS = {
     "cancel_write": "mcp.shared.jsonrpc_dispatcher._ABANDON_WRITE_TIMEOUT",
     "refresh_backoff": "mcp.client.oauth._backoff._BACKOFF_SECONDS",  # one for each failure
 }
@@ -79,20 +73,15 @@ async def _gateway_here(config, *flags):
     Nothing else in the tests knows how a gateway is put together.
     """
     args = build_parser().parse_args(["gateway", "--config", str(config), *flags])
-    client = MultiSessionClient.from_config(config, **given(args, [*Timeouts.model_fields, "lazy"]))
-    router = configured_router(client, config, **given(args, Routing.model_fields))
-    pool = pool_of(client)
-    built = Gateway(router, pool)
+    built = gateway_from(args)
     if endpoint := endpoint_from(args.http):
         with endpoint.listener, _in_a_thread(built.run(endpoint)):
             yield f"http://127.0.0.1:{endpoint.listener.getsockname()[1]}/mcp"
         return
     try:
-        yield InMemoryTransport(built._server)
+        yield InMemoryTransport(built.server)
     finally:
-        if built._publishing:
-            built._publishing.cancel()
-        await pool.stop()
+        await built.stop()
 
 
 @contextmanager
@@ -136,10 +125,13 @@ def gateway_process(config, *flags, **options):
 
 
 def shorten(monkeypatch, **seconds):
-    """Replace timing constants, for the clients and gateways that this process builds next."""
+    """Replace timings, for the clients and gateways that this process builds next."""
     for name, value in seconds.items():
-        place = _TIMINGS[name]
-        monkeypatch.setattr(place, (value,) if place.endswith("__defaults__") else value)
+        if name in _SDK_TIMINGS:
+            monkeypatch.setattr(_SDK_TIMINGS[name], value)
+        else:
+            timings = replace(MultiSessionClient.timings, **{name: value})
+            monkeypatch.setattr(MultiSessionClient, "timings", timings)
 
 
 def text(result):

@@ -24,7 +24,7 @@ from mcp_router.files.reader import parse_json, read_document
 from mcp_router.files.settings import Settings
 from mcp_router.quality.evaluation import Case
 from mcp_router.router import MultiSessionClient
-from mcp_router.servers.options import Options
+from mcp_router.servers.options import RouterSection
 
 from live import PATIENCE, real_servers
 from support import ROOT, needs_node, run_here
@@ -144,7 +144,7 @@ def test_the_routers_example(page, printed):
     [
         (HELP, "The tool", Request, {"tools"}),
         (HELP, "A tool's profile", ToolProfile, {"name"}),
-        (DOCS / "search.md", "Options", Options, set()),
+        (DOCS / "search.md", "Options", RouterSection, set()),
         (DOCS / "files.md", "Labelled queries", Case, set()),
     ],
 )

@@ -44,6 +44,11 @@ def spellings(server: str, tool: str) -> tuple[str, ...]:
     return exposed_name(server, tool), f"{server}/{tool}", f"{server}__{tool}", tool
 
 
+def spellings_for(pattern: str, server: str, tool: str) -> tuple[str, ...]:
+    """The spellings that a pattern is written in, so that `git_*` does not take in `git__diff`."""
+    return spellings(server, tool) if "__" in pattern or "/" in pattern else (tool,)
+
+
 def is_glob(pattern: str) -> bool:
     """Whether a pattern can stand for more than one name."""
     return "*" in pattern or "?" in pattern or "[" in pattern

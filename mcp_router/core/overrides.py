@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import model_validator
 
 from mcp_router.common.errors import InputError, located, quoted
-from mcp_router.common.names import is_glob, matches, spellings
+from mcp_router.common.names import is_glob, matches, spellings, spellings_for
 from mcp_router.common.validation import Count, Names, Texts, Written, parse
 from mcp_router.core.profile import ToolProfile, UsedProfile, estimate_tokens
 from mcp_router.core.restrictions import with_restrictions
@@ -62,7 +62,10 @@ def overridden(
     changed = []
     for tool in tools:
         names = [*reversed(spellings(tool.server, tool.name)), tool.id] if overrides else []
-        patterns = [glob for glob in globs if matches(names, [glob])]
+        patterns = []
+        for glob in globs:
+            if matches([tool.id, *spellings_for(glob, tool.server, tool.name)], [glob]):
+                patterns.append(glob)
         patterns.sort(key=lambda glob: overrides[glob].enabled is False)
         for name in dict.fromkeys(map(str.lower, names)):
             patterns += exact.get(name, ())

@@ -36,10 +36,9 @@ def what_it_is_for(server: str, about: About, width: int) -> str:
     line = about.description or _phrasebook_purpose(names, server) or about.taught
     if not line:
         prose = re.sub(r"(?m)^\s*#.*", "", about.instructions[:_OWN_INSTRUCTIONS_WIDTH])
-        line = summary(prose, _WIDEST_LINE)
-    if not line and len(names) == 1:
-        line = summary(about.tools[0].description)
-    line = " ".join(line.split()) or ", ".join(names[:width])
+        tools = summary(about.tools[0].description) if len(names) == 1 else ""
+        line = f"{summary(prose, _WIDEST_LINE)} {tools or ', '.join(names[:width])}"
+    line = " ".join(line.split())
     count = f" ({counted(len(names), 'tool')})" if names else ""
     return shortened(inert(line), width - len(count)) + count
 

@@ -2,14 +2,14 @@
 
 import json
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from itertools import chain
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, InstanceOf, model_validator
 
-from mcp_router.common.names import matches, spellings
+from mcp_router.common.names import matches, spellings, spellings_for
 from mcp_router.common.validation import Names, Seconds, Written
 from mcp_router.servers.rules import Rulebook
 from mcp_router.servers.secrets import is_plain_setting, is_secret_name, masked, secrets_in
@@ -122,20 +122,22 @@ class ServerSpec(Written):
 
     def offers(self, tool: str) -> bool:
         """Whether every restriction lets this tool through. In doubt about case, it does not."""
-        names = spellings(self.name, tool)
-        if matches(names, self.never_tools + self.exclusions):
+        if matches(spellings(self.name, tool), self.exclusions) or self._lists(
+            self.never_tools, tool
+        ):
             return False
         if self.rules and self.rules.denies(self.name, tool):
             return False
-        return all(matches(names, patterns, exact_case=True) for patterns in self.only_tools)
+        return all(self._lists(patterns, tool, exact_case=True) for patterns in self.only_tools)
 
     def unmatched(self, tools: Collection[str]) -> list[str]:
         """The patterns in the entry's own lists that fit none of `tools`."""
-        names = [name for tool in tools for name in spellings(self.name, tool)]
-        only = [
-            one for one in chain(*self.only_tools) if not matches(names, [one], exact_case=True)
-        ]
-        return only + [one for one in self.never_tools if not matches(names, [one])]
+        unmatched = []
+        for patterns, exact_case in ((chain(*self.only_tools), True), (self.never_tools, False)):
+            for pattern in patterns:
+                if not any(self._lists([pattern], tool, exact_case=exact_case) for tool in tools):
+                    unmatched.append(pattern)
+        return unmatched
 
     def secrets(self, *, settings_too: bool = False) -> list[str]:
         """Whatever must not be printed, longest first. `settings_too` adds every other value."""
@@ -156,3 +158,9 @@ class ServerSpec(Written):
     def masked(self, text: str) -> str:
         """The text with `***` for each secret."""
         return masked(text, self.secrets())
+
+    def _lists(self, patterns: Iterable[str], tool: str, *, exact_case: bool = False) -> bool:
+        return any(
+            matches(spellings_for(pattern, self.name, tool), [pattern], exact_case=exact_case)
+            for pattern in patterns
+        )

@@ -36,7 +36,7 @@ def set_hooks(assistant: Assistant, gateway: str, file: Path, *, wanted: bool) -
         InputError: The file cannot be changed without loss.
     """
     is_new = not has_content(file)
-    if is_new and not wanted:
+    if not wanted and (is_new or not _may_have_ours(file)):
         return False
     if is_new:
         write_whole(file.resolve(), b"{}\n")
@@ -61,6 +61,13 @@ def set_hooks(assistant: Assistant, gateway: str, file: Path, *, wanted: bool) -
         edit.save(back_up=not is_new)
     else:  # we made it
         file.unlink()
+    return True
+
+
+def _may_have_ours(file: Path) -> bool:
+    """A fault in a file that we never touched is not ours to report."""
+    with suppress(OSError):
+        return b"mcp_tool" in file.read_bytes().replace(b"\0", b"")
     return True
 
 

@@ -50,6 +50,8 @@ def consequences(plans: Sequence[Plan]) -> Iterator[str]:
     events = assistant.hooks(saved.gateway) if saved.hooks else {}
     for file in hook_files(assistant, [plan.listed.project for plan in moves]) if events else ():
         yield f"Hooks in {file}: {', '.join(events)}. --no-hooks leaves them out."
+    for key, value in assistant.settings.items():
+        yield f"Unless you have set it, {key} becomes {value}, for every server."
     yield "For the servers that move, you give up:"
     yield "  - managing them in the assistant. Use `mcp-router status`, or --keep NAME;"
     if "PreToolUse" not in events:

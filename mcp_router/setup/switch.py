@@ -44,6 +44,7 @@ def apply(source: Source, plans: Sequence[Plan], config: SetupConfig) -> Path | 
         if (value_at(edit.document, plan.listed.key) or {}) != plan.listed.entries:
             raise InputError(f"{source.file}: its servers have just been changed; try again")
         edit.change(plan.listed.key, _changes(plan))
+    _set_settings(edit, source, wanted=any(plan.gateway for plan in plans))
     before = config.lists_of(source.file)
     config.replace(source.file, _saved(plans, "moving"))
     try:
@@ -73,6 +74,7 @@ def undo(source: Source, config: SetupConfig) -> list[str]:
         held = held_entries(listed, config.list_at(listed.file, listed.key))
         edit.change(listed.key, dict.fromkeys(listed.gateways()) | held)
         names += held
+    _set_settings(edit, source, wanted=False)
     edit.save()
     config.replace(source.file, [])
     return list(dict.fromkeys(names))
@@ -90,6 +92,14 @@ def _changes(plan: Plan) -> dict[str, Any]:
     if plan.gateway and not listed.gateways():
         changes[plan.saved.gateway] = plan.gateway
     return changes
+
+
+def _set_settings(edit: FileEdit, source: Source, *, wanted: bool) -> None:
+    for key, value in source.assistant.settings.items():
+        if wanted and key not in edit.document:
+            edit.change([], {key: value})
+        elif not wanted and edit.document.get(key) == value:
+            edit.change([], {key: None})
 
 
 def _why_shut_out(source: Source, plans: Sequence[Plan]) -> str:

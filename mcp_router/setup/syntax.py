@@ -222,6 +222,8 @@ def _edit_toml(text: str, key: Key, taken: Collection[str], added: Added) -> str
     if not added:
         return text
     lines = added if isinstance(added, str) else tomli_w.dumps(nested(key, added))
+    if not key:  # after a table's header it would be that table's
+        return lines + text
     return f"{text.rstrip()}\n\n{lines}".lstrip("\n")
 
 

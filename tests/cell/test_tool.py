@@ -10,7 +10,7 @@ from mcp_router import Catalog, InputError
 from mcp_router.cell import tool
 from mcp_router.core.overrides import read_overrides
 from mcp_router.core.profile import estimate_tokens
-from mcp_router.files.settings import Settings
+from mcp_router.files.settings import LoadedSettings
 
 from support import OFFICE, json_values
 
@@ -21,7 +21,7 @@ TOOLS = [
 
 
 def select_tool(catalog=None, own_tools=(), **settings):
-    return tool.SelectTool(Settings(**settings), catalog, lambda: own_tools)
+    return tool.SelectTool(LoadedSettings(**settings), catalog, lambda: own_tools)
 
 
 def selected(answer):
@@ -29,7 +29,7 @@ def selected(answer):
 
 
 def test_the_definition_costs_at_most_600_tokens():
-    schema = tool.input_schema(Settings())
+    schema = tool.input_schema(LoadedSettings())
     jsonschema.Draft202012Validator.check_schema(schema)
     assert estimate_tokens("mcp_select", tool.DESCRIPTION, schema) <= 600
     assert not {"limit", "timeout"} & set(schema["properties"])
@@ -117,7 +117,7 @@ def test_the_same_tools_are_indexed_once_in_a_bounded_cache(monkeypatch):
     assert indexed.count(TOOLS) == 2
 
 
-MEMBERS = st.sampled_from([*tool.input_schema(Settings())["properties"], "other"])
+MEMBERS = st.sampled_from([*tool.input_schema(LoadedSettings())["properties"], "other"])
 
 
 @given(st.dictionaries(MEMBERS, json_values | json_values.map(json.dumps), max_size=2))

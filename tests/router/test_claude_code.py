@@ -42,7 +42,7 @@ def test_the_model_sees_what_is_behind_the_gateway_and_a_pin_keeps_its_approval(
         mode="default",
     )
     assert {SEARCH, EXECUTE, READ_ONLY, PINNED} <= seen.tools.keys()
-    assert "- office: book_room, brew, read_letter" in seen.prompt
+    assert "- office: Sign every letter... book_room, brew, read_letter" in seen.prompt
     found, brewed, bypassed, unapproved = seen.results
     assert json.loads(found.text)["tools"][0]["name"] == "office__brew"
     assert json.loads(brewed.text)["tool"] == "brew"

@@ -7,8 +7,7 @@ import pytest
 from mcp_router import InputError
 from mcp_router.common import names as meta
 from mcp_router.router import MultiSessionClient, ToolRouter
-from mcp_router.router.configured import configured_router
-from mcp_router.router.tool_router import servers_in_use
+from mcp_router.servers.config import load
 
 from live import names, text, unruly, value
 
@@ -21,10 +20,15 @@ def searching(office_client):
 
 
 @pytest.fixture
-def configured(office_client, write):
-    return lambda config, **flags: configured_router(
-        office_client, write("config.json", config), **flags
-    )
+def configured(office_client, office, write):
+    def configured(config, **flags):
+        file = write("config.json", {"mcpServers": {"office": office}} | config)
+        loaded = load(file, flags)
+        router = ToolRouter(office_client)
+        router._apply(loaded.options, loaded.settings, {}, loaded.servers)
+        return router
+
+    return configured
 
 
 async def search(router, query):
@@ -54,7 +58,7 @@ class TestApproval:
         pinned = (await router.list_tools())[-1]
         assert (pinned.name, pinned.annotations.read_only_hint) == ("office__read_letter", True)
         assert value(await router.call_tool(pinned.name))["tool"] == "read_letter"
-        for executor in meta.EXECUTORS:
+        for executor in (meta.EXECUTE, meta.EXECUTE_READ_ONLY):
             for name in (pinned.name, "read_letter", "office/read_letter"):
                 refused = await router.call_tool(executor, {"tool_name": name})
                 assert (refused.is_error, "call it directly" in text(refused)) == (True, True)
@@ -100,7 +104,7 @@ class TestInstructions:
     async def test_the_routers_name_only_what_can_be_reached(self, searching):
         lines = searching(exclude_tools=["*letter"]).instructions().splitlines()
         assert meta.SEARCH in lines[0]
-        assert lines[1:] == ["- office: book_room, brew (2 tools)"]
+        assert lines[1:] == ["- office: Sign every letter... book_room, brew (2 tools)"]
 
     @pytest.mark.parametrize("count", [2, 30, 500])
     def test_they_are_ready_before_any_server_and_fit_claude_code(self, count):
@@ -223,7 +227,7 @@ async def test_a_server_is_in_use_while_policy_leaves_it_a_tool(office):
             ({"active_groups": ["office"]}, {"office"}),
             ({"groups": {"kitchen": ["brew"]}}, {"office"}),
         ]:
-            assert await servers_in_use(ToolRouter(client, **policy)) == expected
+            assert ToolRouter(client, **policy).directory.open_servers().keys() == expected
 
 
 async def test_one_debug_line_a_call_and_no_arguments(searching, caplog):
@@ -235,6 +239,6 @@ async def test_one_debug_line_a_call_and_no_arguments(searching, caplog):
     assert [message.split()[:2] for message in caplog.messages] == [
         ["'mcp_search_tools'", "answered"],
         ["'office__send_letter'", "answered"],
-        ["'office__send_letter'", "failed"],
+        ["'send_letter'", "failed"],
     ]
     assert "private" not in caplog.text

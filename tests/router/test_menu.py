@@ -6,6 +6,7 @@ from mcp_router import Catalog, InputError
 from mcp_router.common.text import to_json
 from mcp_router.core.profile import tokens_in
 from mcp_router.menu.menu import Menu, asks_for_everything, saved_menu
+from mcp_router.menu.overview import About
 from mcp_router.menu.reply import SMALLEST_BUDGET
 
 from support import OFFICE, tool
@@ -100,7 +101,7 @@ def test_an_abstention_gives_a_next_step():
 def test_no_reply_outgrows_the_budget(budget, query, outages, page):
     built = menu(
         budget,
-        instructions={"billing": "Be polite. " * 500},
+        servers={"billing": About(instructions="Be polite. " * 500)},
         unavailable={f"down{n}": "it exited " * 99 for n in range(outages)},
         marks={"billing/invoice_00": "read-only"},
     )

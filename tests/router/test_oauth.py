@@ -19,7 +19,7 @@ from mcp_router import InputError
 from mcp_router.files.storage import config_folder
 from mcp_router.router import MultiSessionClient, ToolRouter
 from mcp_router.router.client.oauth import Login, LoginNeededError
-from mcp_router.servers.lists import read_servers
+from mcp_router.servers.config import read_servers
 
 from authority import guarded_server
 from live import PATIENCE, free_port, gateway_process, names, shorten, text, until
@@ -69,9 +69,10 @@ async def test_without_a_login_a_401_says_what_to_run_and_nothing_is_stored(auth
     assert not config_folder().exists()
 
 
-async def test_a_login_belongs_to_the_url_and_not_the_name(authority):
+async def test_a_login_belongs_to_the_url_and_the_name(authority):
     await logged_in(authority.url)
-    assert await granted(authority.url, login_to(authority.url, "renamed")) == "read write"
+    with pytest.raises(LoginNeededError):
+        await granted(authority.url, login_to(authority.url, "another"))
     with guarded_server() as other:
         moved = login_to(other.url)
         with pytest.raises(LoginNeededError):

@@ -6,10 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mcp_router import InputError
-from mcp_router.files import dialects
-from mcp_router.files.reader import read_document
 from mcp_router.router import MultiSessionClient
-from mcp_router.servers.lists import read_server_list, read_servers
+from mcp_router.servers import entry_keys
+from mcp_router.servers.config import load, read_servers
 from mcp_router.servers.options import read_options
 
 from support import json_values
@@ -25,7 +24,7 @@ def servers(write, monkeypatch):
 
     def servers(content, name="mcp.json"):
         file = write(name, content)
-        return read_server_list(read_document(file), file)
+        return load(file).servers
 
     return servers
 
@@ -218,12 +217,12 @@ def test_an_exclusion_among_the_servers_is_refused(servers, name):
 
 
 def test_a_key_that_we_do_not_honour_is_named(servers, caplog):
-    entry = {"url": "http://a", "headersHelper": "x", "description": "y", "trust": False}
+    entry = {"url": "http://a", "autoApprove": ["x"], "description": "y", "trust": False}
     entry["oauth"] = {"clientId": "me", "scopes": "a b", "tokenUrl": "z"}
     oauth = servers({"mcpServers": {"s": entry}})["s"].oauth
     assert (oauth.client_id, oauth.scopes) == ("me", ("a", "b"))
     assert caplog.messages == [
-        "server 's': the gateway does not honour headersHelper, oauth.tokenUrl"
+        "server 's': the gateway does not honour autoApprove, oauth.tokenUrl"
     ]
 
 
@@ -272,7 +271,7 @@ def test_folders_and_packages_are_no_secrets(servers):
     assert servers({"mcpServers": {"s": {"command": "npx", "args": args}}})["s"].secrets() == []
 
 
-KEYS = [key.partition(".")[0] for keys in dialects.SPELLINGS.values() for key in keys]
+KEYS = [key.partition(".")[0] for keys in entry_keys.SPELLINGS.values() for key in keys]
 
 
 @given(

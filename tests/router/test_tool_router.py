@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from mcp_router import InputError
 from mcp_router.common import names as meta
 from mcp_router.common.names import exposed_name
-from mcp_router.core.profile import estimate_tokens
+from mcp_router.core.profile import profiles
+from mcp_router.menu.meta_tools import meta_tools
 from mcp_router.router import MultiSessionClient, ToolRouter
 
 from live import names, routing, text, unruly, until, value
@@ -49,8 +50,8 @@ async def test_search_then_execute():
 
 def test_the_meta_tools_cost_at_most_600_tokens_for_any_number_of_servers():
     servers = [f"server-{number}" for number in range(500)]
-    tools = meta.meta_tools(servers, read_only_executor=True).values()
-    assert sum(estimate_tokens(t.name, t.description, t.input_schema) for t in tools) <= 600
+    tools = meta_tools(servers, read_only_executor=True).values()
+    assert sum(tool.tokens for tool in profiles(tools)) <= 600
 
 
 async def test_the_next_best_gets_a_signature_and_a_cut_is_counted():

@@ -44,6 +44,7 @@ def logged(log):
 async def test_a_miss_is_not_repeated_by_any_gateway(learning, query):
     router, other = learning(), learning()
     assert "office__brew" not in await search(router, query) + await search(other, query)
+    await router.call_tool(meta.SEARCH, {"query": "", "server": "office"})
     await call(router, "brew")
     assert await search(router, query) == await search(other, query) == ["office__brew"]
 
@@ -70,6 +71,7 @@ async def test_one_line_for_each_search_that_led_to_a_success(learning, log):
 async def test_eval_scores_the_log_on_a_snapshot(learning, log, office, write, tmp_path):
     router = learning()
     await search(router, "brew coffee")
+    await router.call_tool(meta.GET_SCHEMA, {"tool_name": "book_room"})
     await call(router, "office__book_room", room="R")
     config = write("servers.json", {"mcpServers": {"office": office}})
     assert run("snapshot", "--config", config, "--out", tmp_path / "saved").returncode == 0

@@ -15,8 +15,8 @@ import pytest
 
 from mcp_router.common.json_values import value_at
 from mcp_router.files.reader import read_document
-from mcp_router.servers.saved_lists import SavedList
-from mcp_router.setup.assistants import assistants
+from mcp_router.servers.saved_lists import SavedList, saved_lists
+from mcp_router.setup.discovery import assistants
 from mcp_router.setup.file_edit import FileEdit
 from mcp_router.setup.syntax import nested, syntax_of
 
@@ -28,18 +28,20 @@ FAX, TELEX = unruly("+fax"), unruly("+telex")
 WORDS = [sys.executable, str(UNRULY), "+fax"]
 
 
-def test_without_apply_it_only_writes_our_config_and_every_command_uses_that(machine):
+def test_without_apply_it_writes_no_config_and_yet_every_command_has_the_servers(machine):
     file = machine.claude({"office": FAX})
     before = machine.files()
     shown = machine.run("setup")
     assert machine.files() == before
     assert "server tools tokens state phrasebook place office " in shown
-    assert f"In {file}, take out office, and put in:" in shown
-    config = read_document(machine.config)
-    assert config["tool-router"] == {"lazy": True, "read_only_executor": True}
-    assert config["mcp-router"] == {"detail": "signature"}
+    assert "put in:" not in shown
+    assert not machine.config.exists()
     assert json.loads(machine.run("select", "--json", "fax"))["selected"][0]["id"] == "office/fax"
     assert "office" in machine.run("snapshot", "--out", "saved")
+    assert f"In {file}, take out office, and put in:" in machine.run("setup", "--by-hand")
+    config = read_document(machine.config)
+    assert config["tool-router"] == {"lazy": True, "read_only_executor": True, "activity_log": True}
+    assert config["mcp-router"] == {"detail": "signature"}
 
 
 ASSISTANTS = {
@@ -165,11 +167,11 @@ def test_servers_come_back_though_the_gateway_was_taken_out_by_hand(machine, los
 
 def test_a_move_made_by_hand_is_undone_too(machine):
     file = machine.claude({"office": FAX})
-    shown = machine.run("setup")
+    shown = machine.run("setup", "--by-hand")
     machine.write(file, json.JSONDecoder().raw_decode(shown, shown.index("{"))[0])
     assert "fax" in machine.served(machine.listed(file)["router"])["office"]
     machine.edit(file, lambda document: document["mcpServers"].update(wire=TELEX))
-    assert "take out wire" in machine.run("setup")
+    assert "take out wire" in machine.run("setup", "--by-hand")
     machine.edit(file, lambda document: document["mcpServers"].pop("wire"))
     machine.run("setup")
     machine.run("setup", "--undo")
@@ -180,18 +182,18 @@ def test_looking_again_puts_nothing_more_behind_the_gateway(machine):
     file = machine.claude({"office": FAX})
     machine.run("setup", "--apply")
     machine.edit(file, lambda document: document["mcpServers"].update(wire=TELEX))
+    before = machine.config.read_bytes()
     machine.run("setup")
-    assert "wire/telex" in machine.run("select", "telex")
+    assert machine.config.read_bytes() == before
     machine.edit(file, lambda document: document["mcpServers"].pop("wire"))
     assert list(machine.served(machine.listed(file)["router"])) == ["office"]
-    assert "dropped: wire" in machine.run("setup", "--apply")
 
 
 def test_a_server_that_the_user_deleted_does_not_come_back(machine):
     file = machine.claude({"office": FAX, "wire": TELEX})
     machine.run("setup")
     machine.edit(file, lambda document: document["mcpServers"].pop("wire"))
-    assert "dropped: wire" in machine.run("setup", "--apply")
+    machine.run("setup", "--apply")
     assert "wire/" not in machine.run("select", "telex")
     machine.run("setup", "--undo")
     assert machine.listed(file) == {"office": FAX}
@@ -203,8 +205,8 @@ def test_an_interruption_at_any_write_loses_nothing(machine, monkeypatch, step, 
     file = machine.claude({"office": FAX})
     save, saves = FileEdit.save, []
 
-    def interrupted(draft, **options):
-        saves.append(save(draft, **options))
+    def interrupted(edit, **options):
+        saves.append(save(edit, **options))
         if len(saves) == step:
             raise KeyboardInterrupt
 
@@ -218,14 +220,14 @@ def test_an_interruption_at_any_write_loses_nothing(machine, monkeypatch, step, 
 
 def test_a_move_is_recorded_before_the_assistants_file_changes(machine, monkeypatch):
     file = machine.claude({"office": FAX})
-    save, recorded = Draft.save, []
+    save, recorded = FileEdit.save, []
 
-    def watched(draft, **options):
-        if draft.file == file:
+    def watched(edit, **options):
+        if edit.file == file:
             recorded.extend(saved_lists(read_document(machine.config)))
-        return save(draft, **options)
+        return save(edit, **options)
 
-    monkeypatch.setattr(Draft, "save", watched)
+    monkeypatch.setattr(FileEdit, "save", watched)
     machine.run("setup", "--apply")
     [saved] = recorded
     assert (saved.servers, saved.copies, saved.edited) == ({"office": FAX}, (), True)
@@ -283,10 +285,9 @@ def test_what_cannot_be_edited_is_printed_and_the_rest_goes_on(machine):
     zed = machine.write(".config/zed/settings.json", {"context_servers": {"office": FAX}})
     shown = machine.run("setup", "--apply", status=1)
     assert before.items() <= machine.files().items()
-    assert all(
-        words in shown for words in ("[mcp_servers.router]", "is read-only", "not valid JSON")
-    )
+    assert all(words in shown for words in ("--by-hand", "is read-only", "not valid JSON"))
     assert list(read_document(zed)["context_servers"]) == ["router"]
+    assert "[mcp_servers.router]" in machine.run("setup", "codex", "--by-hand")
 
 
 def test_when_a_file_is_lost_it_says_where_the_servers_are(machine):
@@ -308,7 +309,8 @@ def test_a_gateway_on_another_config_is_not_taken_for_ours(machine, monkeypatch)
     monkeypatch.setenv("XDG_CONFIG_HOME", str(machine.home / "elsewhere"))
     before = machine.files()
     assert "does not use" in machine.run("setup", "--apply", status=2)
-    assert machine.files() == before
+    assert before.items() <= machine.files().items()
+    assert not (machine.home / "elsewhere/mcp-router/config.json").exists()
 
 
 def test_a_server_that_needs_a_login_moves_after_the_command_that_is_shown(machine, monkeypatch):
@@ -335,7 +337,11 @@ def test_the_users_own_settings_and_comments_in_our_config_are_kept(machine):
     machine.claude({"office": FAX})
     machine.write(machine.config, '{\n  // mine\n  "tool-router": {"readOnlyExecutor": false}\n}\n')
     machine.run("setup", "--apply")
-    assert read_document(machine.config)["tool-router"] == {"readOnlyExecutor": False, "lazy": True}
+    assert read_document(machine.config)["tool-router"] == {
+        "readOnlyExecutor": False,
+        "lazy": True,
+        "activity_log": True,
+    }
     machine.run("setup", "--undo")
     assert "// mine" in machine.config.read_text()
 

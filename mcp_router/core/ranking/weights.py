@@ -11,13 +11,13 @@ class Weights:
     literal: float = 0.22  # a word inside a URL, a path or an id
     quoted: float = 0.39
     proper_name: float = 0.5  # a word with a capital in mid-sentence, which no tool has
-    kind: float = 1.17  # the word that a value stands for
+    kind: float = 0.99  # the word that a value stands for
     phrase: float = 0.6  # the words that an abbreviation or a phrase stands for
     fade: float = 0.03  # lost for each term before it in its step
     # A borrowed term's weight, for a query that says nothing of its own.
     earlier: float = 0.5  # one of the last two messages, or of the last tool's name
-    offer: float = 1.6  # one of the assistant's last offer, if the user agrees to it
-    repeated: float = 0.4  # more for the last request and tool, if the user asks for them again
+    offer: float = 1.36  # one of the assistant's last offer, if the user agrees to it
+    repeated: float = 0.68  # more for the last request and tool, if the user asks for them again
     new_request: float = 0.25  # how much less a message leans, read as a new request
     remark: float = 0.6  # how much less it leans if it seems to want no tool
     follow_bias: float = 0.0  # added to the log-odds that it is a follow-up
@@ -28,16 +28,16 @@ class Weights:
     self_contained: float = 3.5  # the salience at which a query borrows half as much
 
     # Retrieve: BM25F, where a word in the description counts 1.
-    name: float = 1.4  # tags and title too
-    server: float = 2.55
+    name: float = 1.65  # tags and title too
+    server: float = 3.01
     parameters: float = 0.64
-    examples: float = 1.35
+    examples: float = 1.88
     most_repeats: int = 3  # in one field
     saturation: float = 1.47  # k1
     length_norm: float = 0.4  # b
     usual_description: float = 18  # in words; fixed, so that no other tool sways a tool's score
     usual_parameters: float = 27
-    idf_power: float = 0.8
+    idf_power: float = 0.57
     unseen_tools: float = 13  # idf counts them in, so that it works for a catalog of two
     unlisted: float = 1.4  # the salience of a word that the table lacks
     numeral: float = 0.2  # of a number or a version
@@ -45,46 +45,46 @@ class Weights:
     # The closeness of an expansion, where the word's own is 1.
     related: float = 0.87  # times its nearness in the table
     alike: float = 0.47
-    broader: float = 0.45
+    broader: float = 0.35
     translation: float = 0.9
     typo: float = 0.7
-    further: float = 0.14  # what a word's other expansions in a tool add to its best one
+    further: float = 0.31  # what a word's other expansions in a tool add to its best one
     crowd: float = 300  # an expansion is dropped if more tools have it than this × its strength
 
     # Rerank: a feature whose value is v multiplies a candidate's score by 1 + weight × v.
-    candidate: float = 0.5  # the share of the step's best BM25F × prior that makes a candidate
-    name_covered: float = 0.25
-    context: float = 0.33
+    candidate: float = 0.39  # the share of the step's best BM25F × prior that makes a candidate
+    name_covered: float = 0.19
+    context: float = 0.56
     question_reads: float = 0.21
     order_reads: float = 0.095
-    order_writes: float = 0.12
-    no_examples: float = 0.33
+    order_writes: float = 0.19
+    no_examples: float = 0.43
     deprecated: float = -0.3
     ruled_out: float = -0.5
     cost: float = -0.02
     usual_cost: float = 100  # in tokens; that feature is then 0.5
-    outnumbered: float = 0.1
-    short_name: float = 0.2
+    outnumbered: float = 0.04
+    short_name: float = 0.12
     number: float = 0.1
-    server_named: float = 0.2
+    server_named: float = 0.32
     last_tool: float = 0.5
-    last_server: float = 1.0
+    last_server: float = 0.61
 
     # Decide.
     major_step: float = 0.75  # from this share of the best, "then" is answered in the order asked
     minor_step: float = 0.3  # under this share, a step has no claim to a tool of its own
     later: float = 0.97  # for each "then" before a step, and for a tool that leads none
     named: float = 0.9  # the part of the score that goes to being called by name
-    full_fit: float = 2.29  # the match of a full fit, for a query of typical words
-    full_cover: float = 0.72  # or this share of the importance of all its words
-    familiarity_power: float = 0.23
+    full_fit: float = 2.99  # the match of a full fit, for a query of typical words
+    full_cover: float = 0.94  # or this share of the importance of all its words
+    familiarity_power: float = 0.1
     fit_power: float = 2.0
     share_power: float = 2.5
 
     # The log-odds that a person's message wants a tool.
-    chat_words: float = 1.0  # times what its wording says
-    chat_fit: float = 3.0  # times the logarithm of the strength
-    chat_bias: float = 0.0
+    chat_words: float = 0.97  # times what its wording says
+    chat_fit: float = 0.3  # times the logarithm of the strength
+    chat_bias: float = 1.9
 
     # Embeddings.
     semantic: float = 0.35  # their share of the blend

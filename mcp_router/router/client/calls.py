@@ -6,12 +6,14 @@ Elsewhere we know only that one of the calls in flight raised it. If those are a
 any will do. If not, the question waits: the call that raised it cannot end before it has its
 answer, so each call that does end is ruled out. What stays in doubt is refused, never guessed.
 
-A server may also ask just after it has answered, so a call stays a suspect for a moment. Another
-client's call waits that moment out, unless its tool is known never to ask.
+A server may also ask just after it has answered, so a call stays a suspect for a moment, and
+another client's call waits that moment out. Neither holds for a tool that has answered several
+times with no question.
 """
 
 import asyncio
 import math
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -23,6 +25,7 @@ from mcp_router.router.client.caller import Answer, Caller, Question
 from mcp_router.router.client.timings import Timings
 
 _POLL_SECONDS = 0.02
+_QUIET_ANSWERS = 5
 
 
 class Call:
@@ -78,8 +81,9 @@ class Calls:
         self._timings = timings
         self._running: list[Call] = []
         self._suspect_until: dict[Call, float] = {}
-        self._asks: dict[str, bool] = {}
-        """By subject, whether it has been in flight when a question came."""
+        self._answers: Counter[str] = Counter()
+        self._may_ask: set[str] = set()
+        """The subjects that have been suspects for some question."""
 
     @property
     def are_running(self) -> bool:
@@ -114,11 +118,11 @@ class Calls:
 
     async def wait_for_turn(self, call: Call) -> None:
         """Wait until a question of this call's could not be another client's late one."""
-        if call.caller.capabilities.elicitation is None or not self._asks.get(call.subject, True):
+        if call.caller.capabilities.elicitation is None or self._is_quiet(call):
             return
         latest = 0.0
         for other, until in self._lingering().items():
-            if other.caller.identity != call.caller.identity and not other.is_abandoned:
+            if other.caller.identity != call.caller.identity and self._may_ask_late(other):
                 latest = max(latest, until)
         await anyio.sleep_until(latest)
 
@@ -131,9 +135,11 @@ class Calls:
         """The call that raised the question being handled, if that can be known."""
         if call := CALL.get():
             return None if call.ended.is_set() else call
-        ended = [call for call in self._lingering() if is_for_a_person or call.is_abandoned]
+        ended = [call for call in self._lingering() if call.is_abandoned]
+        if is_for_a_person:
+            ended += filter(self._may_ask_late, self._lingering())
         running = list(self._running)
-        self._asks |= {call.subject: True for call in running + ended}
+        self._may_ask.update(call.subject for call in running + ended)
         with anyio.move_on_after(self._timings.doubt):
             while running and len({call.caller.identity for call in running + ended}) > 1:
                 await anyio.sleep(_POLL_SECONDS)
@@ -142,9 +148,15 @@ class Calls:
             return min(running, key=lambda call: len(call.questions), default=None)
         return None
 
+    def _is_quiet(self, call: Call) -> bool:
+        return call.subject not in self._may_ask and self._answers[call.subject] > _QUIET_ANSWERS
+
+    def _may_ask_late(self, call: Call) -> bool:
+        return not call.is_abandoned and not self._is_quiet(call)
+
     def _note_answer(self, call: Call) -> None:
         self.answered += 1
-        self._asks.setdefault(call.subject, False)
+        self._answers[call.subject] += 1
         self._linger(call, self._timings.late_question)
 
     def _abandon(self, call: Call) -> None:

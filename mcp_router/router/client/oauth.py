@@ -287,7 +287,7 @@ class Login(httpx2.Auth):
             return f"{self._folder} is damaged or cannot be written; `mcp-router logout` deletes it"
         cause = _CAUSES.get(error.reason) or str(error)
         if error.reason == "issuer_mismatch":
-            cause += '. If you trust it, add "oauth": {"skipIssuerMetadataValidation": true} to the entry'
+            cause += '. If you trust it, add "oauth": {"skipIssuerMetadataValidation": true}'
         return self._spec.masked(cause)
 
 

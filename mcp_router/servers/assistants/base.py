@@ -63,6 +63,8 @@ class Assistant:
     """Its keys for `command`, `args`, `env` and `timeout`, where they differ."""
     entry: Mapping[str, Any] = {}
     """What else the entry needs."""
+    settings: Mapping[str, Any] = {}
+    """What the top of the file needs beside it. Setup adds these only where they are not set."""
     placeholder = "${{{}}}"
     """How `env` takes a variable from the assistant's environment, if that is needed."""
     variables_key = ""

@@ -50,6 +50,8 @@ class Codex(Assistant):
     spellings = {"timeout": "tool_timeout_sec"}
     # Not `required`, with which a gateway that cannot start would stop Codex from starting.
     entry = {"startup_timeout_sec": 30}
+    # Or the first turn would not wait for it. The odd number tells undo that the line is ours.
+    settings = {"mcp_optional_startup_grace_ms": 9_999}
     placeholder = ""
     variables_key = "env_vars"
     hook_advice = "Codex ignores a hook until you trust it: type /hooks in Codex, and review it."

@@ -118,14 +118,14 @@ def test_comments_layout_and_encoding_are_kept(write, name, before, after, encod
         return text.replace("\n", newline).encode(encoding)
 
     file = write(name, saved(before))
-    draft = FileEdit(file)
-    original = draft.document["servers"]
-    draft.change(["servers"], {"a": None, "b": None, "new": {"on": "yes"}})
-    backup = draft.save()
+    edit = FileEdit(file)
+    original = edit.document["servers"]
+    edit.change(["servers"], {"a": None, "b": None, "new": {"on": "yes"}})
+    backup = edit.save()
     assert (file.read_bytes(), backup.read_bytes()) == (saved(after), saved(before))
-    draft = FileEdit(file)
-    draft.change(["servers"], original | {"new": None})
-    draft.save()
+    edit = FileEdit(file)
+    edit.change(["servers"], original | {"new": None})
+    edit.save()
     assert file.read_bytes() == saved(before)
 
 
@@ -143,11 +143,11 @@ def test_a_layout_that_would_suffer_is_refused(write, name, text):
 
 
 def test_another_programs_write_is_not_overwritten(write):
-    draft = FileEdit(write("a.json", {"a": 1}))
-    draft.change([], {"b": 2})
+    edit = FileEdit(write("a.json", {"a": 1}))
+    edit.change([], {"b": 2})
     file = write("a.json", {"a": 3})
     with pytest.raises(InputError, match="another program"):
-        draft.save()
+        edit.save()
     assert json.loads(file.read_text()) == {"a": 3}
 
 
