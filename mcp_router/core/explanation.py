@@ -132,6 +132,7 @@ def _factors(verdict: Verdict, ranked: Ranked, result: Reranked) -> dict[str, fl
             values[name] = found[result.candidates.index(at)]
     values |= prior_values(index.tools[at], at, result.step.intent, index.inverted)
     values["ruled_out"] = at in ruled_out_by(verdict.ruled_out, index.inverted)
+    values["just_used"] = at == result.just_used
     factors = {name: 1 + getattr(index.weights, name) * value for name, value in values.items()}
     factors["step"] = ranked.share / result.matches[at]
     factors |= {"turn": ranked.turn, "fit": verdict.ranking.fit, "named": ranked.named}

@@ -10,7 +10,6 @@ from mcp_router.core.index import CatalogIndex
 from mcp_router.core.language.chat import Wording, wording_of
 from mcp_router.core.language.sentences import Message, read_message
 from mcp_router.core.policy import Policy
-from mcp_router.core.profile import ToolProfile
 from mcp_router.core.ranking.conversation import Earlier, accepted_offer, readings_of
 from mcp_router.core.ranking.decision import Claim, Ranking, claims_of
 from mcp_router.core.ranking.embeddings import blended
@@ -25,7 +24,7 @@ from mcp_router.core.verdict import Verdict
 class _Query(NamedTuple):
     message: Message
     readings: list[Reading]
-    last_tool: ToolProfile | None
+    last_tool: int | None
     wording: Wording | None
     """For a person's message."""
 
@@ -74,7 +73,7 @@ def _parse(request: Request, index: CatalogIndex, retriever: Retriever) -> _Quer
     wording = wording_of(message)
     readings = [Reading(steps)]
     if is_in_conversation:
-        texts = *request.history, last_tool.name if last_tool else ""
+        texts = *request.history, "" if last_tool is None else index.tools[last_tool].name
         earlier = Earlier(*(parser.steps(read_message(text)) for text in texts))
         readings = readings_of(steps, wording, earlier, index.inverted)
         if offer := accepted_offer(steps, earlier):  # "yes" wants a tool if what was offered does
@@ -85,10 +84,10 @@ def _parse(request: Request, index: CatalogIndex, retriever: Retriever) -> _Quer
     return _Query(message, readings, last_tool, wording if request.chat else None)
 
 
-def _last_tool(request: Request, index: CatalogIndex) -> ToolProfile | None:
+def _last_tool(request: Request, index: CatalogIndex) -> int | None:
     for name in reversed(request.used):
         if len(found := index.named(name)) == 1:
-            return index.tools[found[0]]
+            return found[0]
     return None
 
 

@@ -12,6 +12,7 @@ A reading's first step borrows terms, at these weights:
     the rest of its reply                          earlier × reliance²
     the last request, and the last tool's name     earlier × reliance² + repeated × reliance,
                                                    the second part only if it asks for them again
+    "get", after a search or a list                details × reliance, unless it changes something
 """
 
 import math
@@ -20,6 +21,7 @@ from typing import NamedTuple
 
 from mcp_router.core.language.chat import Wording, probability
 from mcp_router.core.language.vocabulary import vocabulary
+from mcp_router.core.ranking.look_ups import finds_things
 from mcp_router.core.ranking.postings import InvertedIndex
 from mcp_router.core.ranking.query import Reading, Step
 from mcp_router.core.ranking.retrieval import Term
@@ -37,9 +39,9 @@ def readings_of(
     steps: list[Step], wording: Wording, earlier: Earlier, index: InvertedIndex
 ) -> list[Reading]:
     """The readings that are likely enough. A message that only closes the talk has none."""
-    words, weights = vocabulary(), index.weights
+    weights = index.weights
     own = [_softened(step, weights.small_talk) for step in steps if _own_terms([step])]
-    if not own and not _goes_on(steps, earlier):
+    if not own and not _goes_on(steps, wording, earlier):
         return []
     says = 0.0
     for stem, term in _own_terms(own).items():
@@ -58,7 +60,7 @@ def readings_of(
         readings.append(_borrowing(reading, earlier, [], index))
     as_follow_up = math.pow(follows / likeliest, weights.reading_power)
     if as_follow_up >= weights.least_likelihood:
-        repeats = not words.again.isdisjoint(_words_of(steps))
+        repeats = _repeats(steps)
         offer = [] if repeats else accepted_offer(steps, earlier)
         reading = Reading(own, as_follow_up, reliance, repeats)
         readings.append(_borrowing(reading, earlier, offer, index))
@@ -67,7 +69,8 @@ def readings_of(
 
 def accepted_offer(steps: list[Step], earlier: Earlier) -> list[Step]:
     """What the message agrees to: the reply's last question, or else its last sentence."""
-    if _own_terms(steps) and vocabulary().assent.isdisjoint(_words_of(steps)[:3]):
+    is_reply = not _own_terms(steps) and not any(step.intent == "ask" for step in steps)
+    if not is_reply and vocabulary().assent.isdisjoint(_words_of(steps)[:3]):
         return []
     sentences: list[list[Step]] = [[]]
     for step in earlier.reply:
@@ -80,15 +83,28 @@ def accepted_offer(steps: list[Step], earlier: Earlier) -> list[Step]:
     return (questions or sentences)[-1]
 
 
-def _goes_on(steps: list[Step], earlier: Earlier) -> bool:
+def _repeats(steps: list[Step]) -> bool:
+    """Whether it asks for the last action again: in so many words, or as "and staging?" does."""
+    words, said = vocabulary(), _words_of(steps)
+    if not words.again.isdisjoint(said):
+        return True
+    if any(step.intent in ("read", "write") for step in steps):  # "email her too" has its own
+        return False
+    opening = "and" if said[1:2] == ["about"] else "".join(said[:1])
+    return opening in words.continuing or not words.besides.isdisjoint(said)
+
+
+def _goes_on(steps: list[Step], wording: Wording, earlier: Earlier) -> bool:
     """Whether a message of nothing but small talk, such as "yes" or "again", asks for more."""
     words, said = vocabulary(), _words_of(steps)
     if not words.insistence.isdisjoint(said):
         return True
     if not said or not words.closing.isdisjoint(said):
         return False
+    if wording.wants > 0 and wording.follows > 0:  # as in "what is in it?"
+        return True
     was_asked = any(word.endswith("?") for step in earlier.reply for word, *_ in step.chunks)
-    return was_asked or not (words.assent | words.again).isdisjoint(said)
+    return was_asked or not (words.assent | words.again | words.besides).isdisjoint(said)
 
 
 def _borrowing(
@@ -115,6 +131,12 @@ def _borrowing(
                 continue
             if share * term.weight > (borrowed[stem].weight if stem in borrowed else 0):
                 borrowed[stem] = Term(share * term.weight, term.word, "")
+    if (
+        not reading.repeats
+        and "write" not in orders
+        and finds_things(list(_own_terms(earlier.tool_name)))
+    ):
+        borrowed["get"] = Term(weights.details * reliance, "get", "")
     first, *rest = reading.steps
     first = first._replace(terms=borrowed | first.terms)
     if orders and not first.intent:

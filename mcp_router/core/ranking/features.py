@@ -1,7 +1,7 @@
 """Rerank: each of a tool's features multiplies its BM25F by 1 + weight × value.
 
-A feature's weight is the field of `Weights` that has its name. Those of the prior hold for every
-tool. The others only ever raise a match, so it is enough to work them out for the best few.
+A feature's weight is the field of `Weights` that has its name. The prior and the penalties hold for
+every tool. The others only ever raise a match, so it is enough to work them out for the best few.
 """
 
 from collections.abc import Callable, Sequence
@@ -65,9 +65,14 @@ class Situation(NamedTuple):
     context: list[float]
     """Each tool's, summed over all that the reading says before its next "then"."""
     reading: Reading
-    last_tool: ToolProfile | None
+    last_tool: int | None
     tools: Sequence[ToolProfile]
     retriever: Retriever
+
+    @property
+    def just_used(self) -> int | None:
+        """The last tool, unless it is asked for again. People seldom want one twice running."""
+        return None if self.reading.repeats else self.last_tool
 
 
 def name_covered(situation: Situation, candidates: list[int]) -> list[float]:
@@ -126,14 +131,14 @@ def last_tool(situation: Situation, candidates: list[int]) -> list[float]:
     if not situation.reading.repeats:
         return []
     reliance, last = situation.reading.reliance, situation.last_tool
-    return [reliance if situation.tools[at] is last else 0.0 for at in candidates]
+    return [reliance if at == last else 0.0 for at in candidates]
 
 
 def last_server(situation: Situation, candidates: list[int]) -> list[float]:
     """The reading's reliance, for the tools of the server used last, unless it names another."""
-    if not situation.last_tool or not situation.last_tool.server:
+    if situation.last_tool is None or not (last := situation.tools[situation.last_tool].server):
         return []
-    reliance, last = situation.reading.reliance, situation.last_tool.server
+    reliance = situation.reading.reliance
     if (named := _servers_named(situation)) and last not in named:
         return []
     return [reliance if situation.tools[at].server == last else 0.0 for at in candidates]
@@ -165,6 +170,7 @@ class Reranked(NamedTuple):
     leader: int
     top: float
     """The leader's match."""
+    just_used: int | None
 
     def reaching(self, least: float) -> list[int]:
         """The tools whose match is at least this, and more than 0."""
@@ -180,6 +186,8 @@ def rerank(situation: Situation, prior: list[float], ruled_out: set[int]) -> Rer
     matches = list(map(mul, situation.bm25, prior))
     for at in ruled_out:
         matches[at] *= 1 + weights.ruled_out
+    if situation.just_used is not None:
+        matches[situation.just_used] *= 1 + weights.just_used
     cut = weights.candidate * max(matches)
     candidates = [at for at, match in enumerate(matches) if match >= cut]
     values = {}
@@ -191,5 +199,13 @@ def rerank(situation: Situation, prior: list[float], ruled_out: set[int]) -> Rer
                 matches[at] *= 1 + weight * value
     leader = max(candidates, key=matches.__getitem__)
     return Reranked(
-        situation.step, situation.bm25, matches, cut, candidates, values, leader, matches[leader]
+        situation.step,
+        situation.bm25,
+        matches,
+        cut,
+        candidates,
+        values,
+        leader,
+        matches[leader],
+        situation.just_used,
     )

@@ -19,8 +19,9 @@ class Weights:
     offer: float = 1.36  # one of the assistant's last offer, if the user agrees to it
     repeated: float = 0.68  # more for the last request and tool, if the user asks for them again
     new_request: float = 0.25  # how much less a message leans, read as a new request
+    details: float = 1.0  # "get", after a tool that searches or lists
     remark: float = 0.6  # how much less it leans if it seems to want no tool
-    follow_bias: float = 0.0  # added to the log-odds that it is a follow-up
+    follow_bias: float = 1.0  # added to the log-odds that it is a follow-up
     reading_power: float = 0.3
     least_likelihood: float = 0.6  # of a reading that is kept
     small_talk: float = 0.3  # a word such as "again" or "now" in the query itself
@@ -67,6 +68,7 @@ class Weights:
     short_name: float = 0.12
     number: float = 0.1
     server_named: float = 0.32
+    just_used: float = -0.2
     last_tool: float = 0.5
     last_server: float = 0.61
 
