@@ -101,14 +101,16 @@ def _retrieve(query: _Query, index: CatalogIndex, retriever: Retriever) -> _Retr
         bm25.append([retriever.retrieve(step.terms) for step in reading.steps])
     if index.embeddings is None or not any(bm25):
         return _Retrieved(bm25)
-    texts = [_text_of(step) for reading in query.readings for step in reading.steps]
+    texts = list({_text_of(step): None for reading in query.readings for step in reading.steps})
     try:
         similarities = index.embeddings.similarities(texts, retriever.competing)
     except Exception as error:  # the caller's function may fail in any way
         # Only the type: the message of a failed request may hold a key.
         return _Retrieved(bm25, embedding_fault=type(error).__name__)
-    rows = iter(similarities)
-    bm25 = [[blended(scores, next(rows), index.weights) for scores in steps] for steps in bm25]
+    for reading, scores in zip(query.readings, bm25, strict=True):
+        for at, step in enumerate(reading.steps):
+            row = similarities[texts.index(_text_of(step))]
+            scores[at] = blended(scores[at], row, index.weights)
     return _Retrieved(bm25, similarity=max(map(max, similarities)))
 
 

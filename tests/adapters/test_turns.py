@@ -361,3 +361,30 @@ async def test_agents_sdk_resumes_a_call_to_a_tool_that_a_search_found(router, s
     result = await agents.Runner.run(chat.agent, state)
     assert result.to_input_list()[-2]["output"] == "sent"
     assert chat.shown == ["resize_image", "send_email"]
+
+
+def named(*names):
+    return [Candidate(name, "", {"name": name}, None) for name in names]
+
+
+def test_talk_adds_no_tool_but_a_search_for_the_same_words_does():
+    tools, words = named("get_weather"), "explain how the weather works"
+    assert Selector({}).shown(tools, [Event("user", words)]) == []
+    assert Selector({}).found(tools, words) == ["get_weather"]
+
+
+def test_a_weak_match_pushes_out_no_tool_that_was_used_or_strongly_matched():
+    tools = named("send_email", "get_weather", "book_meeting_room_slot")
+    weak = Event("user", "find us a room in the hotel")
+    assert Selector({}).shown(tools, [weak]) == ["book_meeting_room_slot"]
+    events = [Event("call", "send_email"), Event("user", "get the weather"), weak]
+    assert Selector({"max_shown": 2}).shown(tools, events) == ["send_email", "get_weather"]
+
+
+def test_on_select_and_the_log_say_what_was_shown(caplog):
+    answers = []
+    events = [Event("user", "get the weather"), Event("user", "send an email")]
+    with caplog.at_level("DEBUG", "mcp_router.adapters"):
+        Selector({"on_select": answers.append}).shown(named("send_email", "get_weather"), events)
+    assert [[choice.id for choice in answer.selected] for answer in answers] == [["send_email"]]
+    assert caplog.messages == ["showing ['get_weather', 'send_email']"]

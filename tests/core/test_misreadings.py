@@ -3,12 +3,10 @@
 import pytest
 
 from mcp_router import Catalog, select_tools
+from mcp_router.core.language.sentences import read_message, split_steps
 from mcp_router.core.language.words import stems
 from mcp_router.core.profile import ToolProfile
 from mcp_router.core.ranking.document import Document
-from mcp_router.core.ranking.query import Parser
-from mcp_router.core.ranking.weights import Weights
-from mcp_router.core.request import Request
 
 from support import OFFICE, ids, tool
 
@@ -153,7 +151,7 @@ def test_the_one_reader_is_not_lost_among_like_writers(writers):
     ],
 )
 def test_an_abbreviation_ends_no_step(query, steps):
-    assert len(Parser(Request(query=query), Weights(), lambda _: False).steps(query)) == steps
+    assert len(split_steps(read_message(query).chunks)) == steps
 
 
 @pytest.mark.parametrize("word", ["SES", "ses", "MIT", "WHO", "IT"])

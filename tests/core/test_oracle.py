@@ -1,4 +1,4 @@
-"""Retrieval against the formula of the manual, computed in the slow and obvious way."""
+"""The ranking against the formulas of the manual, computed in the slow and obvious way."""
 
 import math
 from dataclasses import replace
@@ -7,6 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mcp_router import Catalog, select_tools
+from mcp_router.core.language.sentences import read_message
 from mcp_router.core.profile import profiles
 from mcp_router.core.ranking.document import Document
 from mcp_router.core.ranking.expansion import expansions
@@ -81,6 +83,103 @@ def test_retrieval_equals_the_oracle(definitions, query, excluded, crowd):
     index = InvertedIndex(documents, weights)
     retriever = Retriever(index, excluded)
     competing = [each for at, each in enumerate(documents) if at not in excluded]
-    for step in Parser(Request(query=query), weights, retriever.one_tool_has).steps(query):
+    for step in Parser(Request(query=query), retriever).steps(read_message(query)):
         expected = [bm25(step, each, competing, index) * (each in competing) for each in documents]
-        assert retriever.retrieve(step) == pytest.approx(expected)
+        assert retriever.retrieve(step.terms) == pytest.approx(expected)
+
+
+def closeness(stem, index):
+    return {other: found[0] for other, found in expansions(stem, index.postings, index).items()}
+
+
+def prior(step, tool, document, w):
+    values = {
+        "question_reads": step.intent == "ask" and document.reads,
+        "order_reads": step.intent == "read" and document.reads,
+        "order_writes": step.intent == "write" and not document.reads,
+        "no_examples": not tool.examples,
+        "short_name": 1 / max(1, len({*document.name} - {*document.server})),
+        "cost": tool.tokens / (w.usual_cost + tool.tokens),
+    }
+    return math.prod(1 + getattr(w, name) * value for name, value in values.items())
+
+
+def features(step, document, own, so_far, index):
+    w, name = index.weights, set(document.name)
+
+    def covered(word):
+        terms = step.terms.items()
+        return max(term.weight * closeness(stem, index).get(word, 0) for stem, term in terms)
+
+    said = sum(index.salience(word) * covered(word) for word in name)
+    noun, written = document.noun
+    values = {
+        "name_covered": said / sum(map(index.salience, name)) if name else 0,
+        "context": so_far / own - 1,
+        "number": noun in step.terms and (step.terms[noun].word[-1] == "s") == (written[-1] == "s"),
+        "server_named": not step.terms.keys().isdisjoint(document.server),
+    }
+    return math.prod(1 + getattr(w, name) * value for name, value in values.items())
+
+
+def matches_of(step, steps, catalog):
+    index = catalog.index.inverted
+    w, documents = index.weights, index.documents
+    own = [bm25(step, each, documents, index) for each in documents]
+    plain = [b * prior(step, t, d, w) for b, t, d in zip(own, catalog, documents, strict=True)]
+    matches = []
+    for match, points, each in zip(plain, own, documents, strict=True):
+        if match and match >= w.candidate * max(plain):
+            so_far = sum(bm25(s, each, documents, index) for s in steps if s.stage <= step.stage)
+            match *= features(step, each, points, so_far, index)
+        matches.append(match)
+    return matches
+
+
+def fit_of(best, steps, retriever):
+    w = retriever.index.weights
+    terms = [(term.weight, retriever.hits[s]) for step in steps for s, term in step.terms.items()]
+    salience = sum(n * hits.salience for n, hits in terms) / sum(n for n, _ in terms)
+    importance = sum(n * hits.importance for n, hits in terms)
+    familiarity = sum(n * hits.importance * hits.closest for n, hits in terms) / importance
+    outright = best / salience / w.full_fit * familiarity**w.familiarity_power
+    return min(1, max(outright, best / importance / w.full_cover))
+
+
+NO_PHRASES = "read write save file folder issue ticket bug send mail zorb zorbs"
+PLAIN = st.lists(st.sampled_from(NO_PHRASES.split()), min_size=2, max_size=3).map(" ".join)
+
+
+@given(
+    st.lists(tools, min_size=1, max_size=5),
+    st.lists(st.tuples(PLAIN, st.sampled_from([" then ", ". "])), min_size=1, max_size=3),
+)
+def test_the_decision_equals_the_oracle(definitions, parts):
+    query = "".join(text + end for text, end in parts) + "please"
+    named = [d | {"id": f"t{n}", "name": f"{d['name']} x{n}"} for n, d in enumerate(definitions)]
+    catalog = Catalog(named, phrasebook=False)
+    retriever, w = Retriever(catalog.index.inverted, ()), Weights()
+    parsed = Parser(Request(query=query), retriever).steps(read_message(query))
+    steps = [step for step in parsed if step.terms]
+    met = [(step, m) for step in steps if any(m := matches_of(step, steps, catalog))]
+    if not met or catalog.index.names.called(query, read_message(query).chunks):
+        return
+    best = max(max(matches) for _, matches in met)
+    fit = fit_of(best, steps, retriever)
+    shares, turns = [0.0] * len(catalog), {}
+    for step, matches in met:
+        top = max(matches)
+        rival = max(max(others) for other, others in met if other.stage == step.stage)
+        claim = math.sqrt(top / max(rival, best * w.major_step))
+        shares = [max(share, claim * m / top) for share, m in zip(shares, matches, strict=True)]
+        if top >= best * w.minor_step:
+            leader = matches.index(top)
+            turns[leader] = max(turns.get(leader, 0), claim * w.later**step.stage)
+    behind = min(turns.values()) * (w.later if len(turns) > 1 else 1)
+
+    answer = select_tools(query, catalog, min_relevance=0, budget_tokens=10**6)
+    for choice in answer.selected:
+        at = int(choice.id[1:])
+        relevance = min(fit**w.fit_power, shares[at] ** w.share_power)
+        expected = turns.get(at, shares[at] * behind) * fit, relevance
+        assert (choice.score, choice.relevance) == pytest.approx(expected, abs=1e-4)

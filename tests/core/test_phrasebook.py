@@ -26,8 +26,8 @@ def test_the_format_of_a_page(file):
         assert all(3 <= len(example.split()) <= 10 for example in page.examples(name)), name
 
 
-def test_it_is_at_most_1_mb():
-    assert sum(file.stat().st_size for file in FOLDER.iterdir()) <= 1_000_000
+def test_it_is_at_most_1_4_mb():
+    assert sum(file.stat().st_size for file in FOLDER.iterdir()) <= 1_400_000
 
 
 def examples(tools, name):

@@ -142,3 +142,13 @@ def test_with_no_floor_every_competing_tool_is_ranked_once_in_order(tools, query
     assert {rejection.reason for rejection in answer.rejected} <= {"disabled", "out_of_scope"}
     order = [(-choice.score, choice.id) for choice in answer.selected]
     assert order == sorted(set(order))
+
+
+@given(distinct_catalogs, calls)
+def test_the_fallback_that_is_previewed_is_what_a_retry_gives(tools, call):
+    call.pop("failed_tool_id", None)
+    answer = select_tools(tools=tools, **call)
+    preview = answer.fallback
+    if answer.selected and not (preview and preview.reasons == ("not_in_catalog",)):
+        retry = select_tools(tools=tools, **call, failed_tool_id=answer.selected[0].id)
+        assert ids(retry) == ([preview.id] if preview else [])

@@ -196,3 +196,9 @@ def test_one_common_word_that_every_tool_has_still_fits(word):
 )
 def test_awkward_queries_get_an_answer(query):
     assert select_tools(query, CATALOG).total_tokens <= 800
+
+
+def test_a_deprecated_tool_is_lowered_however_far_down_it_is():
+    tools = [{"name": "zorb_quux_frob"}, {"name": "old", "description": "Frobs. DEPRECATED"}]
+    why = explain("zorb quux frob", tools, "old")
+    assert (why.is_candidate, why.factors["deprecated"] < 1) == (False, True)

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from pydantic import ValidationError
 
-from mcp_router import Catalog, InputError, ToolProfile, select_tools
+from mcp_router import Catalog, InputError, ToolProfile, explain, select_tools
 from mcp_router.core.request import Request
 
 from support import OFFICE, causes, ids
@@ -273,3 +273,46 @@ def test_a_signature_brings_a_large_tool_within_the_budget():
     assert select_tools("create a page", tools).decision == "abstain"
     [choice] = select_tools("create a page", tools, detail="signature").selected
     assert (choice.signature, choice.tokens) == ("create_page(title?: string) Create a page.", 11)
+
+
+def test_a_failed_tool_is_replaced_within_its_own_step():
+    tools = [
+        {"name": "read_file", "description": "Read a file."},
+        {"name": "cat", "description": "Print the contents of a file, to read it."},
+        {"name": "send_email", "description": "Send an email."},
+    ]
+    retry = select_tools("read the file, then send an email", tools, failed_tool_id="read_file")
+    assert ids(retry) == ["cat"]
+
+
+@pytest.mark.parametrize("name", ["a/add", "a__add", "add"])
+def test_every_argument_takes_every_spelling(name):
+    tools = [{"server": "a", "name": "add"}, {"server": "a", "name": "add_up"}]
+    assert "a/add" not in ids(
+        select_tools("add", Catalog(tools, overrides={name: {"enabled": False}}))
+    )
+    assert ids(select_tools("zorb", tools, pinned=[name])) == ["a/add"]
+    assert causes(select_tools("add", tools, failed_tool_id=name))["a/add"] == "already_failed"
+    assert ids(select_tools("again", tools, used=[name]))[0] == "a/add"
+    assert explain("add", tools, name).id == "a/add"
+    declaring = [*tools, {"id": "zorb", "fallback_id": name}]
+    assert select_tools("zorb", declaring).fallback.id == "a/add"
+
+
+def test_a_pattern_for_bare_names_does_not_take_in_a_whole_server():
+    tools = [{"server": "git", "name": "git_push"}, {"server": "git", "name": "diff"}]
+    catalog = Catalog(tools, overrides={"git_*": {"enabled": False}})
+    assert [each.name for each in catalog if each.enabled] == ["diff"]
+
+
+def test_an_override_may_replace_a_description():
+    tools = [{"name": "x1", "description": "Frobs.", "inputSchema": {"type": "object"}}]
+    catalog = Catalog(tools, overrides={"x1": {"description": "Send an email to one person."}})
+    assert ids(select_tools("send an email", catalog)) == ["x1"]
+    assert catalog["x1"].tokens > Catalog(tools)["x1"].tokens
+
+
+def test_overrides_that_match_nothing_get_one_warning():
+    with pytest.warns(UserWarning, match="none of the 50 keys") as caught:
+        Catalog([{"name": "a"}], overrides={f"other/{n}": {"examples": ["x"]} for n in range(50)})
+    assert len(caught) == 1

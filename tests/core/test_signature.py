@@ -151,3 +151,9 @@ def test_recursive_and_exploding_schemas_end():
 )
 def test_summaries(description, line):
     assert summary(description) == line
+
+
+def test_a_reference_with_escaped_letters_is_followed():
+    size = {"$ref": "#/$defs/Gr%C3%B6%C3%9Fe"}
+    schema = {"properties": {"size": size}, "$defs": {"Größe": {"enum": ["S", "M"]}}}
+    assert signature("f", "", schema) == 'f(size?: "S"|"M")'

@@ -58,6 +58,9 @@ class Vocabulary:
         self.reading_verbs = frozenset(stems(data["reading_verbs"]))
         self.writing_verbs = frozenset(stems(data["writing_verbs"]))
 
+        self._opposites: dict[str, frozenset[str]] = {}
+        for pair in map(stems, data["opposites"].splitlines()):
+            self._opposites |= dict.fromkeys(pair, frozenset(pair))
         self.alike: dict[str, list[str]] = defaultdict(list)
         for line in data["alike"].splitlines():
             group = stems(line)
@@ -104,9 +107,11 @@ class Vocabulary:
         return not self.reading_verbs.isdisjoint(verbs)
 
     def opposite_verbs(self, stem: str) -> frozenset[str]:
+        """The verbs that one must not be taken for, however near it is to them."""
+        opposites = self._opposites.get(stem, frozenset())
         if stem in self.reading_verbs:
             return self.writing_verbs
-        return self.reading_verbs if stem in self.writing_verbs else frozenset()
+        return opposites | self.reading_verbs if stem in self.writing_verbs else opposites
 
 
 @cache

@@ -24,6 +24,7 @@ from mcp_router.core.phrasebook.pages import Page, pages
 from mcp_router.core.profile import ToolProfile
 
 _WORD = re.compile("[A-Z]+(?![a-z])[0-9]*|[A-Z]?[a-z0-9]+")
+_SEPARATORS = str.maketrans("", "", "_.-")
 _OPENING = 200  # the characters that are read of a name or a description
 _ENOUGH_SIBLINGS = 3
 _ENOUGH_WORDS = 4.0  # in salience
@@ -81,23 +82,24 @@ def _words(name: str) -> list[str]:
 
 
 @cache
-def _lines_by_name() -> dict[str, list[Line]]:
-    """By the name's letters, less the server's own prefix."""
-    lines = defaultdict(list)
+def _names() -> dict[str, list[tuple[Page, str]]]:
+    """By the name's letters, less the server's own prefix. Every start pays for this."""
+    found = defaultdict(list)
     for page in pages():
-        for tool in page.tools:
-            first, *rest = words = _words(tool)
-            lines["".join(rest if rest and first == page.name.partition("-")[0] else words)].append(
-                Line(page, tool)
-            )
-    return dict(lines)
+        prefix = page.name.partition("-")[0]
+        spellings = "\n".join(page.tools).lower().translate(_SEPARATORS).split("\n")
+        for tool, letters in zip(page.tools, spellings, strict=True):
+            if letters.startswith(prefix) and letters != prefix and _words(tool)[0] == prefix:
+                letters = letters.removeprefix(prefix)
+            found[letters].append((page, tool))
+    return dict(found)
 
 
 def _look_up(name: str) -> list[tuple[Line, str, str]]:
     """Each line whose name this one ends in, with the words before that name and those of it."""
-    words, known = _words(name), _lines_by_name()
+    words, known = _words(name), _names()
     return [
-        (line, " ".join(words[:cut]), " ".join(words[cut:]))
+        (Line(*line), " ".join(words[:cut]), " ".join(words[cut:]))
         for cut in range(len(words))
         for line in known.get("".join(words[cut:]), ())
     ]

@@ -4,33 +4,42 @@
 tool_name: an example | another | a third | a need that implies the tool | another need
 """
 
+import re
 from functools import cache, cached_property
+from operator import attrgetter
 from pathlib import Path
 
 from mcp_router.core.language.vocabulary import vocabulary
 
 FOLDER = Path(__file__).parent / "servers"
 
+_NAME = re.compile("\n([^:\n]+): ")
+
 
 class Page:
     def __init__(self, name: str, text: str) -> None:
-        heading, *lines = text.splitlines()
+        heading, _, self._body = text.partition("\n")
         self.name = name
         self.product, _, self.purpose = heading.removeprefix("# ").partition(": ")
-        self._lines = dict(line.split(": ", 1) for line in lines)
-        self.tools = self._lines.keys()
+        self.tools: list[str] = _NAME.findall(text)
 
     def examples(self, tool: str) -> list[str]:
         return self._lines[tool].split(" | ")
 
     @cached_property
+    def _lines(self) -> dict[str, str]:
+        return dict(line.split(": ", 1) for line in self._body.splitlines())
+
+    @cached_property
     def stems(self) -> frozenset[str]:
         """All that the page talks of."""
-        text = " ".join([self.product, self.purpose, *self._lines, *self._lines.values()])
+        text = " ".join([self.product, self.purpose, self._body])
         return frozenset(stem for stem, _ in vocabulary().content_words(text))
 
 
 @cache
 def pages() -> list[Page]:
-    files = sorted(FOLDER.glob("*.txt"))
-    return [Page(file.stem, file.read_text(encoding="utf-8")) for file in files]
+    files = sorted(FOLDER.iterdir(), key=attrgetter("name"))
+    return [
+        Page(file.stem, file.read_text(encoding="ascii")) for file in files if file.suffix == ".txt"
+    ]

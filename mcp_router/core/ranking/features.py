@@ -27,7 +27,6 @@ def prior_values(
         "order_writes": intent == "write" and not document.reads,
         # A tool without examples has fewer words to be met by, so each counts more.
         "no_examples": not tool.examples,
-        "outnumbered": 0.0 if tool.examples else index.share_with_examples,
         # Of a family of tools, the one with the plainest name is the one most often wanted.
         "short_name": 1 / max(1, len(set(document.name) - set(document.server))),
         "deprecated": document.deprecated,

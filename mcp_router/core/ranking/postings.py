@@ -30,8 +30,6 @@ class InvertedIndex:
         self.saliences = {stem: self.salience(stem) for stem in self.postings}
         self.name_shares = [self._shares(document.name) for document in documents]
         self.name_stems = frozenset().union(*self.name_shares)
-        with_examples = [document for document in documents if document.examples]
-        self.share_with_examples = len(with_examples) / max(1, len(documents))
         self.servers_by_stem: dict[str, set[str]] = {}
         for document in documents:
             for stem in document.server:

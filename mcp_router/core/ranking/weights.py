@@ -64,7 +64,6 @@ class Weights:
     ruled_out: float = -0.5
     cost: float = -0.02
     usual_cost: float = 100  # in tokens; that feature is then 0.5
-    outnumbered: float = 0.04
     short_name: float = 0.12
     number: float = 0.1
     server_named: float = 0.32
