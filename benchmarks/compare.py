@@ -1,4 +1,4 @@
-"""Quality and time beside the peers, in one run. It redraws docs/quality.svg."""
+"""Quality and time beside the peers, in one run. It redraws docs/reference/quality.svg."""
 
 import gc
 import sys
@@ -17,7 +17,7 @@ import minilm
 import peers
 from sets import KNOWN, PUBLIC, UNKNOWN, judge, load, table
 
-CHART = Path(__file__).resolve().parents[1] / "docs" / "quality.svg"
+CHART = Path(__file__).resolve().parents[1] / "docs" / "reference" / "quality.svg"
 OURS, BLEND = "MCP Router", "with MiniLM"
 TIMED = ("real_mcp", "seal_tools")
 RUNS = 3

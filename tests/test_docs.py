@@ -11,26 +11,35 @@ from importlib import import_module
 from subprocess import check_output
 
 import pytest
+from pydantic.alias_generators import to_snake
+from test_layers import LAYERS
 
 from mcp_router import Selection, ToolProfile
 from mcp_router.cell import manifest
 from mcp_router.cli.parser import build_parser
 from mcp_router.common import limits
 from mcp_router.core.history import Exchange
+from mcp_router.core.overrides import Override
 from mcp_router.core.ranking.features import FEATURES
 from mcp_router.core.ranking.weights import Weights
 from mcp_router.core.request import Request
+from mcp_router.files.activity import Activity
 from mcp_router.files.reader import parse_json, read_document
 from mcp_router.files.settings import Settings
+from mcp_router.files.taught import Taught
 from mcp_router.quality.evaluation import Case
 from mcp_router.router import MultiSessionClient
 from mcp_router.servers.options import RouterSection
+from mcp_router.servers.saved_lists import SavedList, saved_lists
+from mcp_router.servers.spec import OAuth
+from mcp_router.setup.discovery import assistants
 
 from live import PATIENCE, real_servers
 from support import ROOT, needs_node, run_here
 
 HELP, DOCS = manifest.HELP_PAGE, ROOT / "docs"
-PAGES = [ROOT / "README.md", HELP, *sorted(DOCS.glob("*.md"))]
+CONTENTS, REFERENCE = DOCS / "README.md", DOCS / "reference"
+PAGES = [ROOT / "README.md", HELP, *sorted(DOCS.rglob("*.md"))]
 FENCE = re.compile(r"^( *)```(\w*) ?(\S*)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
 
 
@@ -49,10 +58,20 @@ def pages_with(language):
     return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
 
 
+def section(page, heading):
+    """The text under a heading, up to the next one."""
+    return re.search(rf"(?ms)^#+ {re.escape(heading)}\n(.*?)(?=^##|\Z)", read(page))[1]
+
+
+def terms(page, heading):
+    """The names that the list under a heading describes: those before each item's colon."""
+    starts = re.findall(r"(?m)^- (`.*?):", section(page, heading))
+    return re.findall(r"`(.*?)`", " ".join(starts))
+
+
 def table(page, heading):
     """The first table under a heading, as its first column to its second."""
-    section = read(page).partition(f"# {heading}\n")[2]
-    rows = re.search(r"(?m)(^\|.*\n)+", section)[0].splitlines()[2:]
+    rows = re.search(r"(?m)(^\|.*\n)+", section(page, heading))[0].splitlines()[2:]
     return dict([cell.strip(" `") for cell in row.split("|")[1:3]] for row in rows)
 
 
@@ -106,7 +125,7 @@ def test_suggested_commands_parse(page):
 
 @pytest.mark.parametrize("language", ["json", "toml"])
 def test_lines_for_assistants_are_server_lists(language, write):
-    snippets = blocks(DOCS / "assistants.md", language)
+    snippets = blocks(REFERENCE / "assistants.md", language)
     assert snippets
     for snippet in snippets:
         client = MultiSessionClient.from_config(write(f"list.{language}", snippet))
@@ -125,16 +144,12 @@ def printed(page, named_files, tmp_path, write):
 
 
 @needs_node
-@pytest.mark.parametrize("page", [DOCS / "gateway.md"], ids=["gateway.md"])
-def test_the_clients_example(printed):
-    assert re.fullmatch(r"filesystem ready \d+ tools\nmemory ready \d+ tools\n", printed)
-
-
-@needs_node
-@pytest.mark.parametrize("page", [DOCS / "search.md"], ids=["search.md"])
-def test_the_routers_example(page, printed):
-    listed, found, result = printed.split("\n", 2)
-    assert listed == str(list(table(page, "What the model sees")))
+@pytest.mark.parametrize("page", [REFERENCE / "python.md"], ids=["python.md"])
+def test_the_example_with_live_servers(printed):
+    state, listed, found, result = printed.split("\n", 3)
+    assert state == "ready"
+    meta_tools = section(REFERENCE / "search.md", "What the model sees")
+    assert listed == str(re.findall(r"(?m)^- `(\w+)`", meta_tools))
     assert "filesystem__list_directory" in json.dumps(json.loads(found))
     assert "servers.json" in result
 
@@ -144,8 +159,8 @@ def test_the_routers_example(page, printed):
     [
         (HELP, "The tool", Request, {"tools"}),
         (HELP, "A tool's profile", ToolProfile, {"name"}),
-        (DOCS / "search.md", "Options", RouterSection, set()),
-        (DOCS / "files.md", "Labelled queries", Case, set()),
+        (REFERENCE / "search.md", "Options", RouterSection, set()),
+        (REFERENCE / "files.md", "Labelled queries", Case, set()),
     ],
 )
 def test_tables_of_defaults(page, heading, model, not_literal):
@@ -167,11 +182,42 @@ def test_the_settings_shown_are_the_defaults():
 
 
 def test_the_answer_is_described_whole():
-    assert table(DOCS / "python.md", "The answer").keys() == Selection.model_fields.keys()
+    assert set(terms(REFERENCE / "python.md", "The answer")) == Selection.model_fields.keys()
+
+
+def test_the_manual_has_every_assistant_and_key():
+    page = REFERENCE / "setup.md"
+    assert list(table(page, "Assistants")) == list(assistants())
+    assert terms(page, "The config") == list(SavedList.model_fields)
+
+
+def test_every_oauth_key_is_described():
+    keys = terms(REFERENCE / "login.md", "The `oauth` object")
+    assert list(map(to_snake, keys)) == list(OAuth.model_fields)
+
+
+def test_every_override_is_described():
+    assert terms(REFERENCE / "examples.md", "Overrides") == list(Override.model_fields)
+
+
+def test_every_member_of_the_activity_log_is_named():
+    named = re.findall(r"`(\w+)`", section(REFERENCE / "files.md", "Stored files"))
+    assert Activity.model_fields.keys() <= set(named)
+
+
+def test_the_stored_files_shown_can_be_read():
+    taught = blocks(REFERENCE / "examples.md", "json")[0]
+    assert Taught.model_validate_json(taught).examples()
+    [config] = blocks(REFERENCE / "setup.md", "json")
+    assert saved_lists(json.loads(config))
+
+
+def test_the_layers_are_listed_in_order():
+    assert terms(REFERENCE / "architecture.md", "Layers") == LAYERS
 
 
 def test_the_weights_shown_are_those_in_force():
-    shown = re.findall(r"`(\w+)` = (-?\d+(?:\.\d+)?)", read(DOCS / "ranking.md"))
+    shown = re.findall(r"`(\w+)` = (-?\d+(?:\.\d+)?)", read(REFERENCE / "ranking.md"))
     assert FEATURES.keys() <= dict(shown).keys()
     assert [(name, float(value)) for name, value in shown] == [
         (name, getattr(Weights(), name)) for name, _ in shown
@@ -179,7 +225,7 @@ def test_the_weights_shown_are_those_in_force():
 
 
 def test_the_limits():
-    assert list(table(DOCS / "files.md", "Limits").values()) == [
+    assert re.findall(r"(?m)^- .*: (.*)", section(REFERENCE / "files.md", "Limits")) == [
         f"{limits.MAX_QUERY_CHARACTERS:,} characters",
         f"{limits.MAX_TOOLS:,} tools",
         f"{limits.MAX_FILE_BYTES // 2**20} MiB",
@@ -189,7 +235,7 @@ def test_the_limits():
 
 def test_every_command_is_listed():
     commands = re.findall(r"(?m)^    (\w+) ", build_parser().format_help())
-    assert table(DOCS / "command-line.md", "Command line").keys() == set(commands)
+    assert set(terms(REFERENCE / "command-line.md", "Command line")) == set(commands)
 
 
 FRAMEWORKS = ("openai", "anthropic", "pydantic_ai", "langchain", "openai_agents")
@@ -233,7 +279,16 @@ def test_links_lead_somewhere():
             target = (page.parent / path).resolve() if path else page
             headings = re.findall(r"(?m)^#+ (.*)", read(target))
             anchors = [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
-            assert not anchor or anchor in anchors, page
-            if page.name == "README.md":
+            assert not anchor or anchor in anchors, (page, path, anchor)
+            if page == CONTENTS:
                 reached.add(target)
-    assert reached >= set(PAGES[1:])
+    assert reached >= set(PAGES[1:]) - {CONTENTS}
+
+
+def test_the_readme_leads_to_the_manual():
+    assert "](docs/README.md)" in read(PAGES[0])
+
+
+def test_the_manual_is_at_most_15_000_words():
+    pages = [*DOCS.rglob("*.md"), *HELP.parent.rglob("*.md")]
+    assert sum(len(read(page).split()) for page in pages) <= 15_000

@@ -1,6 +1,6 @@
 """Tools and dispatch for Anthropic's Messages API.
 
-The `anthropic` package is not needed. docs/frameworks.md has a whole loop.
+The `anthropic` package is not needed. docs/reference/frameworks.md has a whole loop.
 """
 
 import re

@@ -1,6 +1,6 @@
 """Tools and dispatch for OpenAI's Chat Completions and Responses APIs.
 
-The `openai` package is not needed. docs/frameworks.md has a whole loop.
+The `openai` package is not needed. docs/reference/frameworks.md has a whole loop.
 """
 
 from collections.abc import Mapping, Sequence

@@ -1,4 +1,4 @@
-"""The examples of docs/frameworks.md run as written, against the scripted APIs."""
+"""The manual's examples for agents run as written, against the scripted APIs."""
 
 import ast
 import json
@@ -11,8 +11,9 @@ from mcp_router.adapters.turns import Options
 from support import ROOT
 from vendors import TOOL_SEARCH
 
-PAGE = (ROOT / "docs" / "frameworks.md").read_text(encoding="utf-8")
-PRELUDE, *EXAMPLES = re.findall(r"(?ms)^```python\n(.*?)^```$", PAGE)
+GUIDE = (ROOT / "docs" / "guides" / "your-own-agent.md").read_text(encoding="utf-8")
+PAGE = (ROOT / "docs" / "reference" / "frameworks.md").read_text(encoding="utf-8")
+PRELUDE, *EXAMPLES = re.findall(r"(?ms)^```python\n(.*?)^```$", GUIDE + PAGE)
 
 QUERY = {"query": "post a message"}
 FORECAST = ("get_forecast", {"city": "Oslo"})
@@ -41,7 +42,7 @@ async def test_an_example(steps, example, api, office, write, monkeypatch, capsy
     assert "book_flight" not in json.dumps(loaded)
 
 
-def test_every_option_is_in_the_table():
-    table = PAGE.partition("### Options")[2].partition("\n## ")[0]
-    cells = " ".join(re.findall(r"(?m)^\| (`.*?) \|", table))
-    assert re.findall(r"\w+", cells) == list(Options.__annotations__)
+def test_every_option_is_listed():
+    listed = PAGE.partition("### Options")[2].partition("\n#")[0]
+    starts = " ".join(re.findall(r"(?m)^- (`.*?)(?: \(|:)", listed))
+    assert re.findall(r"\w+", starts) == list(Options.__annotations__)

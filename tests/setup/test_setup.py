@@ -15,14 +15,12 @@ import pytest
 
 from mcp_router.common.json_values import value_at
 from mcp_router.files.reader import read_document
-from mcp_router.servers.saved_lists import SavedList, saved_lists
-from mcp_router.setup.discovery import assistants
+from mcp_router.servers.saved_lists import saved_lists
 from mcp_router.setup.file_edit import FileEdit
 from mcp_router.setup.syntax import nested, syntax_of
 
 from authority import guarded_server
 from live import UNRULY, unruly
-from support import ROOT
 
 FAX, TELEX = unruly("+fax"), unruly("+telex")
 WORDS = [sys.executable, str(UNRULY), "+fax"]
@@ -326,11 +324,6 @@ def test_a_server_that_needs_a_login_moves_after_the_command_that_is_shown(machi
         machine.run(*shlex.split(re.search("`mcp-router (login .*?)`", shown)[1]))
         machine.run("setup", "--apply")
         assert "granted" in machine.served(machine.listed(file, machine.project)["router"])["notes"]
-
-
-def test_the_manual_has_every_assistant_and_key():
-    page = (ROOT / "docs" / "setup.md").read_text(encoding="utf-8")
-    assert re.findall(r"(?m)^\| `([\w-]+)` \|", page) == [*assistants(), *SavedList.model_fields]
 
 
 def test_the_users_own_settings_and_comments_in_our_config_are_kept(machine):

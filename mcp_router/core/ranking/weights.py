@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Weights:
-    """The constants of the formula in docs/ranking.md."""
+    """The constants of the formula in docs/reference/ranking.md."""
 
     # Parse: a term's weight, where a plain word's is 1.
     literal: float = 0.22  # a word inside a URL, a path or an id

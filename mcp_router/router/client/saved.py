@@ -1,4 +1,4 @@
-"""A server's last listing on disk, for a lazy start. docs/files.md has the format."""
+"""A server's last listing on disk, for a lazy start. docs/reference/files.md has the format."""
 
 import json
 import math
