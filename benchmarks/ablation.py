@@ -6,7 +6,7 @@ from statistics import fmean
 
 from mcp_router.core.ranking.weights import Weights
 
-from sets import KNOWN, PUBLIC, UNKNOWN, sample, score, table
+from sets import KNOWN, PUBLIC, UNKNOWN, score_sample, table
 
 FIGURES = ("top1", "recall5", "served")
 SETS = [*KNOWN, *UNKNOWN, *PUBLIC]
@@ -20,12 +20,13 @@ PARTS = {
     "values as their kind": {"kind": 0, "literal": 1, "quoted": 1},
     "name covered": {"name_covered": 0},
     "context": {"context": 0},
+    "plain name, number, server": {"short_name": 0, "number": 0, "server_named": 0},
     "reading or writing": {"question_reads": 0, "order_reads": 0, "order_writes": 0},
 }
 
 
 def means(changes: dict[str, float]) -> list[float]:
-    scores = [score(*sample(name), replace(Weights(), **changes)) for name in SETS]
+    scores = [score_sample(name, replace(Weights(), **changes)) for name in SETS]
     return [fmean(each[figure] for each in scores) for figure in FIGURES]
 
 

@@ -4,7 +4,9 @@ import gc
 import sys
 import time
 from collections import defaultdict
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from itertools import product
 from pathlib import Path
 from statistics import fmean, median
@@ -15,19 +17,20 @@ from mcp_router import Catalog, select_tools
 
 import minilm
 import peers
-from sets import KNOWN, PUBLIC, UNKNOWN, judge, load, table
+from sets import KNOWN, PUBLIC, UNKNOWN, has_phrasebook, judge, load, table
 
 CHART = Path(__file__).resolve().parents[1] / "docs" / "reference" / "quality.svg"
 OURS, BLEND = "MCP Router", "with MiniLM"
 TIMED = ("real_mcp", "seal_tools")
 RUNS = 3
-RANKED = [*KNOWN, *UNKNOWN, "conversations", *PUBLIC]
+RANKED = ["vendors", *KNOWN, *UNKNOWN, "conversations", "workday+chat", *PUBLIC]
+OTHERS = ["no_tool+chat", "bfcl_abstain"]
 GROUPS = {"known servers": KNOWN, "public sets": PUBLIC}
 WITH_REJECTIONS = "the same, with `rejected`"
 
 
-def ours(tools: list[dict], embed_fn=None, omit_rejected=True):
-    catalog = Catalog(tools, embed_fn=embed_fn)
+def ours(tools: list[dict], embed_fn=None, omit_rejected=True, phrasebook=True):
+    catalog = Catalog(tools, embed_fn=embed_fn, phrasebook=phrasebook)
 
     def select(query: str, **settings: float) -> list[str]:
         answer = select_tools(query, catalog, omit_rejected=omit_rejected, **settings)
@@ -75,17 +78,19 @@ def speed() -> None:
     print(table(["ms", *header], rows), end="\n\n", flush=True)
 
 
+def systems_for(name: str) -> dict[str, Callable]:
+    router = partial(ours, phrasebook=has_phrasebook(name))
+    systems = {OURS: router}
+    for peer, search in (peers.LEXICAL | {"MiniLM": peers.embedding}).items():
+        systems[peer] = peers.budgeted(search, joins_history="chat" not in name)
+    return systems | {BLEND: partial(router, embed_fn=minilm.embed)}
+
+
 def quality() -> None:
-    systems = {
-        OURS: ours,
-        **{name: peers.budgeted(peer) for name, peer in peers.LEXICAL.items()},
-        "MiniLM": peers.budgeted(peers.embedding),
-        BLEND: lambda tools: ours(tools, minilm.embed),
-    }
-    scores = {
-        system: {name: judge.score(build, *load(name)) for name in [*RANKED, "bfcl_abstain"]}
-        for system, build in systems.items()
-    }
+    scores: dict[str, dict[str, dict[str, float]]] = defaultdict(dict)
+    for name in [*RANKED, *OTHERS]:
+        for system, build in systems_for(name).items():
+            scores[system][name] = judge.score(build, *load(name))
     for figure in judge.FIGURES:
         rows = [
             [name, *(each[name][figure] for each in scores.values())]
@@ -95,13 +100,13 @@ def quality() -> None:
         for group, names in GROUPS.items() if figure in ("top1", "recall5") else ():
             means = [fmean(each[name][figure] for name in names) for each in scores.values()]
             rows.append([f"mean, {group}", *(f"{mean:.1f}" for mean in means)])
-        print(table([figure, *systems], rows), end="\n\n", flush=True)
+        print(table([figure, *scores], rows), end="\n\n", flush=True)
     draw({system: by_set for system, by_set in scores.items() if system != BLEND})
 
 
 def draw(scores: dict[str, dict[str, dict[str, float]]]) -> None:
     plt.rcParams |= {"svg.fonttype": "none", "svg.hashsalt": "", "font.size": 9}
-    figure, panels = plt.subplots(1, 2, figsize=(9, 3.8), sharey=True, layout="constrained")
+    figure, panels = plt.subplots(1, 2, figsize=(9, 4.6), sharey=True, layout="constrained")
     titles = {"top1": "A needed tool is first (%)", "recall5": "Needed tools in the first five (%)"}
     styles = zip("oDs^v", ("#0b57d0", "#d9730d", "#777777", "#aaaaaa", "#1e8e3e"), strict=True)
     for (system, by_set), (marker, colour) in zip(scores.items(), styles, strict=True):

@@ -69,18 +69,20 @@ def embedding(tools: list[dict]) -> Search:
 LEXICAL: dict[str, Peer] = {"Ratel": ratel, "bm25s": bm25, "FastMCP": fastmcp}
 
 
-def budgeted(peer: Peer) -> Callable[[list[dict]], Callable[..., list[str]]]:
+def budgeted(peer: Peer, joins_history: bool) -> Callable[[list[dict]], Callable[..., list[str]]]:
     """A peer as the judge takes it. It has no budget, so it fills ours in its own order.
 
-    Nor does it take a conversation, so it gets the messages joined.
+    Nor does it take a conversation, so it gets the messages joined, or else the last one alone.
     """
 
     def system(tools: list[dict]) -> Callable[..., list[str]]:
         search, costs = peer(tools), {tool["id"]: tool["tokens"] for tool in tools}
 
         def select(query: str, max_tools=8, budget_tokens=800, history=(), **_) -> list[str]:
+            if joins_history:
+                query = " ".join([*history, query])
             kept = []
-            for hit in search(" ".join([*history, query]), _HITS_TO_FILL_FROM):
+            for hit in search(query, _HITS_TO_FILL_FROM):
                 if len(kept) < max_tools and costs[hit] <= budget_tokens:
                     kept.append(hit)
                     budget_tokens -= costs[hit]

@@ -1,5 +1,8 @@
 """The phrasebook under other names, and tools without examples among tools that have them."""
 
+from mcp_router.core.index import CatalogIndex
+from mcp_router.core.profile import profiles
+
 from sets import KNOWN, load, score, table
 
 FIGURES = ("top1", "recall5", "served")
@@ -32,14 +35,19 @@ def recognition() -> None:
 
 
 def half_known() -> None:
-    """One catalog of both sets, in which the phrasebook knows the servers of only one."""
-    tools = load("apps")[0] + load("strangers")[0]
-    rows = [
-        [label, *(score(tools, load(name)[1], phrasebook=on)[each] for each in FIGURES)]
-        for name, half in (("apps", "known"), ("strangers", "unknown"))
-        for label, on in ((f"{half} half, phrasebook off", False), (f"{half} half, on", True))
-    ]
-    print(table(["queries for the", *FIGURES], rows))
+    """The vendors set, where the phrasebook knows some servers and lacks their neighbours."""
+    tools, cases = load("vendors")
+    known = CatalogIndex(profiles(tools)).products
+    halves: dict[str, list[dict]] = {"known": [], "unknown": []}
+    for case in cases:
+        halves["known" if case["relevant"][0] in known else "unknown"].append(case)
+    rows = []
+    for half, its_cases in halves.items():
+        for state in ("off", "on"):
+            found = score(tools, its_cases, phrasebook=state == "on")
+            label = f"{len(its_cases):,} for {half} tools, phrasebook {state}"
+            rows.append([label, *(found[figure] for figure in FIGURES)])
+    print(table(["queries", *FIGURES], rows))
 
 
 if __name__ == "__main__":

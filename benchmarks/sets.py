@@ -20,21 +20,31 @@ _spec = importlib.util.spec_from_file_location("judge", SHARED / "judge.py")
 judge = importlib.util.module_from_spec(_spec)
 _spec.loader.exec_module(judge)
 
-FLOORS: dict[str, dict[str, float]] = json.loads((SHARED / "floors.json").read_text("utf-8"))
+AIMS: dict[str, dict[str, float]] = {}
+"""For each set, its floors, or its targets where it has those."""
+for _file in ("floors.json", "targets.json"):
+    for _name, _figures in json.loads((SHARED / _file).read_text("utf-8")).items():
+        AIMS[_name] = AIMS.get(_name, {}) | _figures
 KNOWN = ["real_mcp", "apps"]
 UNKNOWN = ["strangers+bare"]
-PUBLIC = ["mcpproxy", "metatool", "metatool_multi", "bfcl_live", "seal_tools"]
+PUBLIC = ["mcpproxy", "metatool", "metatool_multi", "bfcl_live", "seal_tools", "restbench"]
 STRIDES = {
     "seal_tools": 10,
     "metatool": 3,
     "metatool+examples": 3,
     "bfcl_abstain": 3,
     "bfcl_live": 2,
+    "bfcl_live+chat": 2,
 }
 
 
 def load(name: str) -> tuple[list[dict], list[dict]]:
+    """A set's tools and queries, with what `+examples` and `+chat` add."""
     return judge.load(SHARED / "data" / "sets" / name)
+
+
+def has_phrasebook(name: str) -> bool:
+    return "bare" not in name.split("+")
 
 
 def score(tools: list[dict], cases: list[dict], weights=None, **options) -> dict[str, float]:
@@ -51,10 +61,10 @@ def score(tools: list[dict], cases: list[dict], weights=None, **options) -> dict
     return judge.score(system, tools, cases)
 
 
-def sample(name: str) -> tuple[list[dict], list[dict]]:
-    """A set with fewer queries, if it has so many that it would take most of a run's time."""
+def score_sample(name: str, weights: Weights) -> dict[str, float]:
+    """The same for a set by name, with fewer queries if it would take most of a run's time."""
     tools, cases = load(name)
-    return tools, cases[:: STRIDES.get(name, 1)]
+    return score(tools, cases[:: STRIDES.get(name, 1)], weights, phrasebook=has_phrasebook(name))
 
 
 def table(header: list[str], rows: list[list[object]]) -> str:

@@ -13,7 +13,7 @@ from mcp_router.files.usage import Use, read_usage
 
 from sets import judge, load, table
 
-SETS = ("real_mcp", "apps", "strangers", "metatool", "bfcl_live")
+SETS = ("real_mcp", "apps", "metatool", "bfcl_live")
 FIGURES = ("top1", "recall5", "served", "abstains")
 MOST_LINES = 2_000
 SPLITS = 10  # of a small set, where one query is two points

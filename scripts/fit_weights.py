@@ -3,7 +3,8 @@
     python scripts/fit_weights.py --leave-out mcpproxy metatool_multi --only name examples
 
 It prints the changes, and the figures before and after. Take a change only if the sets that were
-left out do not lose. Nothing is written.
+left out do not lose. `vendors` is always left out, so that it stays a fair figure. Nothing is
+written.
 """
 
 import argparse
@@ -17,7 +18,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "benchmarks"))
 
 from mcp_router.core.ranking.weights import Weights
 
-from sets import FLOORS, judge, sample, score
+from sets import AIMS, judge, score_sample
 
 STEP = 1.2
 LEAST_GAIN = 0.01  # in the logarithm of the loss; less is noise
@@ -27,29 +28,30 @@ FITTED = [field.name for field in fields(Weights) if field.type is float]
 
 
 def loss(names: list[str], weights: Weights) -> float:
-    """Every gain counts, and most where a figure is nearest its floor."""
+    """Every gain counts, and most where a figure is nearest its aim."""
     total = 0.0
     for name in names:
-        found = score(*sample(name), weights)
-        margins = [(found[each] - floor) / POINT[each] for each, floor in FLOORS[name].items()]
+        found = score_sample(name, weights)
+        margins = [(found[each] - aim) / POINT[each] for each, aim in AIMS[name].items()]
         total += sum(math.exp(-margin / 1.5) + math.exp(-margin / 20) for margin in margins)
     return math.log(total)
 
 
 def show(weights: Weights, left_out: list[str]) -> None:
-    for name in FLOORS:
-        row = judge.row(name, score(*sample(name), weights))
+    for name in AIMS:
+        row = judge.row(name, score_sample(name, weights))
         print(row + "  left out" * (name in left_out), flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--leave-out", nargs="+", choices=FLOORS, required=True, metavar="SET")
+    parser.add_argument("--leave-out", nargs="+", choices=AIMS, default=[], metavar="SET")
     parser.add_argument("--only", nargs="+", choices=FITTED, default=FITTED, metavar="WEIGHT")
     args = parser.parse_args()
-    names = [name for name in FLOORS if name not in args.leave_out]
+    left_out = [name for name in AIMS if name in args.leave_out or name.startswith("vendors")]
+    names = [name for name in AIMS if name not in left_out]
     weights = Weights()
-    show(weights, args.leave_out)
+    show(weights, left_out)
     least = loss(names, weights)
     with Pool(2) as pool:
         for field in args.only:
@@ -61,7 +63,7 @@ def main() -> None:
                     break
                 least, weights = min(losses), trials[losses.index(min(losses))]
                 print(f"{field} = {getattr(weights, field)}", flush=True)
-    show(weights, args.leave_out)
+    show(weights, left_out)
 
 
 if __name__ == "__main__":

@@ -1,8 +1,5 @@
 """One query, from top to bottom."""
 
-from collections.abc import Iterator
-from itertools import groupby
-from operator import add
 from typing import NamedTuple
 
 from mcp_router.core.budget import fill, line_up
@@ -32,8 +29,7 @@ class _Query(NamedTuple):
 class _Retrieved(NamedTuple):
     bm25: list[list[list[float]]]
     """For each reading and each of its steps, each tool's."""
-    similarity: float | None = None
-    """The greatest, if embeddings were blended in."""
+    is_blended: bool = False
     embedding_fault: str = ""
 
 
@@ -43,7 +39,7 @@ def select(request: Request, index: CatalogIndex, server: str | None = None) -> 
     query = _parse(request, index, retriever)
     retrieved = _retrieve(query, index, retriever)
     reranked = _rerank(query, retrieved, index, retriever)
-    ranking = _decide(request, query, reranked, retrieved.similarity or 0.0, index, retriever)
+    ranking = _decide(request, query, reranked, index, retriever)
     kept, too_large = fill(line_up(request, index, ranking, excluded), request, index)
     return Verdict(
         request=request,
@@ -53,7 +49,7 @@ def select(request: Request, index: CatalogIndex, server: str | None = None) -> 
         steps=[step for reading in query.readings for step in reading.steps],
         ruled_out=query.message.ruled_out,
         wording=query.wording,
-        is_blended=retrieved.similarity is not None,
+        is_blended=retrieved.is_blended,
         embedding_fault=retrieved.embedding_fault,
         ranking=ranking,
         kept=kept,
@@ -111,7 +107,7 @@ def _retrieve(query: _Query, index: CatalogIndex, retriever: Retriever) -> _Retr
         for at, step in enumerate(reading.steps):
             row = similarities[texts.index(_text_of(step))]
             scores[at] = blended(scores[at], row, index.weights)
-    return _Retrieved(bm25, similarity=max(map(max, similarities)))
+    return _Retrieved(bm25, is_blended=True)
 
 
 def _text_of(step: Step) -> str:
@@ -125,34 +121,22 @@ def _rerank(
     ruled_out = ruled_out_by(query.message.ruled_out, index.inverted)
     reranked = []
     for reading, scores in zip(query.readings, retrieved.bm25, strict=True):
+        met = [(step, bm25) for step, bm25 in zip(reading.steps, scores, strict=True) if any(bm25)]
         results = []
-        for step, bm25, context in _in_context(reading.steps, scores):
+        for step, bm25 in met:
+            others = [its for other, its in met if other is not step and other.stage <= step.stage]
             situation = Situation(
-                step, bm25, context, reading, query.last_tool, index.tools, retriever
+                step, bm25, others, reading, query.last_tool, index.tools, retriever
             )
             results.append(rerank(situation, index.priors(step.intent), ruled_out))
         reranked.append(results)
     return reranked
 
 
-def _in_context(
-    steps: list[Step], scores: list[list[float]]
-) -> Iterator[tuple[Step, list[float], list[float]]]:
-    """Each step with its BM25F, and with that of all that is said before the next "then"."""
-    context: list[float] = []
-    for _, group in groupby(zip(steps, scores, strict=True), lambda pair: pair[0].stage):
-        stage = [(step, bm25) for step, bm25 in group if any(bm25)]
-        for _, bm25 in stage:
-            context = list(map(add, context, bm25)) if context else bm25
-        for step, bm25 in stage:
-            yield step, bm25, context
-
-
 def _decide(
     request: Request,
     query: _Query,
     reranked: list[list[Reranked]],
-    similarity: float,
     index: CatalogIndex,
     retriever: Retriever,
 ) -> Ranking:
@@ -161,7 +145,7 @@ def _decide(
     for reading, results in zip(query.readings, reranked, strict=True):
         if results:
             best = max([result.top for result in results])
-            own = strength_of(best, reading.steps, retriever, similarity)
+            own = strength_of(best, reading.steps, retriever)
             weighed.append((reading.likelihood * min(1.0, own), reading.likelihood * own, results))
     surest, strength, _ = max(weighed, key=lambda each: each[:2], default=(0.0, 0.0, []))
     claims: list[Claim] = []

@@ -43,7 +43,7 @@ def test_the_parts_make_up_a_blended_score():
 
 
 def test_bad_input_is_named():
-    with pytest.raises(InputError, match=r"no tool 'send_email'\. Did you mean 'mail/send_email'"):
-        explain("mail", CATALOG, "send_email")
+    with pytest.raises(InputError, match=r"no tool 'send_emial'\. Did you mean '.*send_email'"):
+        explain("mail", CATALOG, "send_emial")
     with pytest.raises(InputError, match="Did you mean 'max_tools'"):
         explain("mail", CATALOG, "nap", maxtools=1)

@@ -245,7 +245,7 @@ class TestRestrictions:
             ({"permisions": "write"}, "'permisions' is unknown. Did you mean 'permissions'"),
             ({"enabeld": False}, "Did you mean 'enabled'"),
             ({"disbaled": True}, "Did you mean 'disabled'"),
-            ({"scopes": ["admin"]}, "Did you mean 'scope'"),
+            ({"scopes": ["admin"]}, "Did you mean 'permissions'"),
             ({"annotations": {"destuctiveHint": True}}, "Did you mean 'destructiveHint'"),
             ({"annotations": {"destructiveHint": "maybe"}}, "should be true or false"),
             ({"annotations": ["destructive"]}, "annotations: should be an object"),

@@ -83,9 +83,9 @@ CASES = {
 # These shape a part that is tested above, or the relevance, which the quality gate holds.
 SHAPING = """usual_cost
 usual_message self_contained most_repeats saturation usual_description usual_parameters
-unseen_tools unlisted number fragment crowd candidate major_step minor_step later
+unseen_tools unlisted numeral fragment crowd candidate major_step minor_step later
 full_fit full_cover
-familiarity_power fit_power share_power semantic full_similarity"""
+chat_words chat_fit chat_bias fit_power share_power semantic full_similarity"""
 
 
 def first(call, tools, weights):

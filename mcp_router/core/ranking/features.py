@@ -61,8 +61,8 @@ class Situation(NamedTuple):
     step: Step
     bm25: list[float]
     """Each tool's, for this step."""
-    context: list[float]
-    """Each tool's, summed over all that the reading says before its next "then"."""
+    others: list[list[float]]
+    """The same for each other step that the reading has before its next "then"."""
     reading: Reading
     last_tool: int | None
     tools: Sequence[ToolProfile]
@@ -94,9 +94,15 @@ def name_covered(situation: Situation, candidates: list[int]) -> list[float]:
 
 def context(situation: Situation, candidates: list[int]) -> list[float]:
     """The tool's BM25F in the other steps, as a multiple of that in this one."""
-    if situation.context is situation.bm25:
+    if not situation.others:
         return []
-    return [situation.context[at] / situation.bm25[at] - 1 for at in candidates]
+    values = []
+    for at in candidates:
+        elsewhere = 0.0
+        for bm25 in situation.others:
+            elsewhere += bm25[at]
+        values.append(elsewhere / situation.bm25[at])
+    return values
 
 
 def number(situation: Situation, candidates: list[int]) -> list[float]:

@@ -11,30 +11,23 @@ from mcp_router.core.ranking.weights import Weights
 _LEAST_STRENGTH = 0.01  # for its logarithm
 
 
-def strength_of(
-    best: float, steps: Sequence[Step], retriever: Retriever, similarity: float
-) -> float:
+def strength_of(best: float, steps: Sequence[Step], retriever: Retriever) -> float:
     """1 or more if the best match is strong, or has nearly all that a short query says."""
-    weights, hits = retriever.index.weights, retriever.hits
-    count = salience = importance = familiar = 0.0
+    weights = retriever.index.weights
+    count = salience = importance = 0.0
     for step in steps:
-        closest: dict[str, float] = {}
         for stem, term in step.terms.items():
-            origin = term.origin if term.origin in step.terms else stem
-            closest[origin] = max(closest.get(origin, 0.0), hits[stem].closest)
-        for stem, closeness in closest.items():
-            weight, found = step.terms[stem].weight, hits[stem]
-            count += weight
-            salience += weight * found.salience
-            importance += weight * found.importance
-            familiar += weight * found.importance * closeness
+            if term.origin != stem and term.origin in step.terms:
+                continue  # what a phrase stands for is said once, by the phrase
+            hits = retriever.hits[stem]
+            count += term.weight
+            salience += term.weight * hits.salience
+            importance += term.weight * hits.importance
     if not importance:
         return 0.0
-    # Words that the catalog has nothing for are a sign that the task is foreign to it.
-    familiarity = max(familiar / importance, min(1.0, similarity / weights.full_similarity))
     outright = best / (salience / count) / weights.full_fit
     cover = best / importance / weights.full_cover
-    return max(outright * math.pow(familiarity, weights.familiarity_power), cover)
+    return max(outright, cover)
 
 
 def need_of(wants: float, strength: float, weights: Weights) -> float:

@@ -10,7 +10,7 @@ class Weights:
     # Parse: a term's weight, where a plain word's is 1.
     literal: float = 0.22  # a word inside a URL, a path or an id
     quoted: float = 0.39
-    proper_name: float = 0.5  # a word with a capital in mid-sentence, which no tool has
+    proper_name: float = 0.25  # a word with a capital in mid-sentence, which no tool has
     kind: float = 0.99  # the word that a value stands for
     phrase: float = 0.6  # the words that an abbreviation or a phrase stands for
     fade: float = 0.03  # lost for each term before it in its step
@@ -21,7 +21,7 @@ class Weights:
     new_request: float = 0.25  # how much less a message leans, read as a new request
     details: float = 1.0  # "get", after a tool that searches or lists
     remark: float = 0.6  # how much less it leans if it seems to want no tool
-    follow_bias: float = 1.0  # added to the log-odds that it is a follow-up
+    follow_bias: float = 1.18  # added to the log-odds that it is a follow-up
     reading_power: float = 0.3
     least_likelihood: float = 0.6  # of a reading that is kept
     small_talk: float = 0.3  # a word such as "again" or "now" in the query itself
@@ -38,7 +38,7 @@ class Weights:
     length_norm: float = 0.4  # b
     usual_description: float = 18  # in words; fixed, so that no other tool sways a tool's score
     usual_parameters: float = 27
-    idf_power: float = 0.57
+    idf_power: float = 0.6
     unseen_tools: float = 13  # idf counts them in, so that it works for a catalog of two
     unlisted: float = 1.4  # the salience of a word that the table lacks
     numeral: float = 0.2  # of a number or a version
@@ -46,7 +46,7 @@ class Weights:
     # The closeness of an expansion, where the word's own is 1.
     related: float = 0.87  # times its nearness in the table
     alike: float = 0.47
-    broader: float = 0.35
+    broader: float = 0.45
     translation: float = 0.9
     typo: float = 0.7
     further: float = 0.31  # what a word's other expansions in a tool add to its best one
@@ -54,8 +54,8 @@ class Weights:
 
     # Rerank: a feature whose value is v multiplies a candidate's score by 1 + weight × v.
     candidate: float = 0.39  # the share of the step's best BM25F × prior that makes a candidate
-    name_covered: float = 0.19
-    context: float = 0.56
+    name_covered: float = 0.28
+    context: float = 0.41
     question_reads: float = 0.21
     order_reads: float = 0.095
     order_writes: float = 0.19
@@ -64,7 +64,7 @@ class Weights:
     ruled_out: float = -0.5
     cost: float = -0.02
     usual_cost: float = 100  # in tokens; that feature is then 0.5
-    short_name: float = 0.12
+    short_name: float = 0.07
     number: float = 0.1
     server_named: float = 0.32
     just_used: float = -0.2
@@ -76,16 +76,15 @@ class Weights:
     minor_step: float = 0.3  # under this share, a step has no claim to a tool of its own
     later: float = 0.97  # for each "then" before a step, and for a tool that leads none
     named: float = 0.9  # the part of the score that goes to being called by name
-    full_fit: float = 2.99  # the match of a full fit, for a query of typical words
-    full_cover: float = 0.94  # or this share of the importance of all its words
-    familiarity_power: float = 0.1
+    full_fit: float = 3.15  # the match of a full fit, for a query of typical words
+    full_cover: float = 0.9  # or this share of the importance of all its words
     fit_power: float = 2.0
     share_power: float = 2.5
 
     # The log-odds that a person's message wants a tool.
-    chat_words: float = 0.97  # times what its wording says
-    chat_fit: float = 0.3  # times the logarithm of the strength
-    chat_bias: float = 1.9
+    chat_words: float = 1.1  # times what its wording says
+    chat_fit: float = 0.7  # times the logarithm of the strength
+    chat_bias: float = 2.5
 
     # Embeddings.
     semantic: float = 0.35  # their share of the blend
