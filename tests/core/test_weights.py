@@ -34,14 +34,21 @@ CASES = {
     "kind": case("show #general", "Shows a user.", "Shows a channel."),
     "phrase": case("list k8s", "Lists cars.", "Lists Kubernetes."),
     "fade": case("zorb quux", "Quux.", "Zorb."),
-    "remark": case("is it big?", "A big quux.", "A big zorb.", history=["a zorb", "Done."]),
     "earlier": case("close it", "Close a quux.", "Close a zorb.", history=["a zorb", "Done."]),
     "offer": case("yes", "Quux.", "Zorb.", history=["a quux", "I found it. Shall I zorb?"]),
     "repeated": case("again", "Quux.", "Zorb.", history=["a zorb", "It was a quux."]),
+    "details": case(
+        "what is in it?",
+        "Zap a zorb.",
+        "Get a zorb.",
+        [{"name": "list_zorbs"}],
+        history=["the zorbs", "There is one."],
+        used=["0"],
+    ),
     "small_talk": case("the next song", "Play a song.", "Play a song, next.", history=["hi"]),
     # Retrieve
     "name": case("zorb", "Zorb.", {"tags": "zorb", "description": "Zorb."}),
-    "server": case("notes in zenith", "Notes.", {"server": "zenith", "description": "Notes."}),
+    "server": case("zorbfrub", "", {"server": "zorbfrob"}),
     "parameters": case(
         "kelvin", "", {"input_schema": {"properties": {"kelvin": {}}}, "tokens": 80}
     ),
@@ -55,7 +62,7 @@ CASES = {
     "typo": case("zorbfrub", "Engines.", "Zorbfrob."),
     "further": case("folder", f"{FILLER} folder engine", f"{FILLER} folder directory"),
     # Rerank
-    "name_covered": case("zorb", {"name": "zorb_quux_frob"}, {"name": "zorb_v2"}),
+    "name_covered": case("zorb", {"name": "zorb_quux"}, {"name": "zorb_v2"}),
     "context": case("Zorb. Frob.", "Zorb quux.", "Zorb frob.", others=[{"name": "frob"}]),
     "question_reads": case(
         "which zorbs", ZORBS | {"annotations": WRITES}, ZORBS | {"annotations": READS}
@@ -69,6 +76,17 @@ CASES = {
     "no_examples": case("zorbs", ZORBS | {"examples": ["so hungry"]}, ZORBS),
     "deprecated": case("zorbs", "Zorbs. DEPRECATED", "Zorbs, deprecated"),
     "cost": case("zorbs", ZORBS | {"tokens": 300}, ZORBS | {"tokens": 20}),
+    "ruled_out": case(
+        "don't delete it, just zorb", {"name": "zorb_delete"}, {"name": "zorb_deliver"}
+    ),
+    "short_name": case("zorbs", ZORBS | {"name": "quux_frob"}, ZORBS | {"name": "quux"}),
+    "number": case("zorbs", {"name": "quux_zorb"}, {"name": "quux_zorbs"}),
+    "server_named": case(
+        "zorbs in zenith",
+        {"server": "one", "description": "Zorbs. Zenith, zenith, zenith."},
+        {"server": "zenith", "description": "Zorbs."},
+    ),
+    "just_used": case("list the zorbs", ZORBS, ZORBS, used=["a"]),
     "last_tool": case("zorbs again", ZORBS, ZORBS, used=["b"]),
     "last_server": case(
         "zorbs",
@@ -81,11 +99,10 @@ CASES = {
     "named": case("zorb with do_it", "Zorb.", {"name": "do_it"}),
 }
 # These shape a part that is tested above, or the relevance, which the quality gate holds.
-SHAPING = """usual_cost
-usual_message self_contained most_repeats saturation usual_description usual_parameters
-unseen_tools unlisted numeral fragment crowd candidate major_step minor_step later
-full_fit full_cover
-chat_words chat_fit chat_bias fit_power share_power semantic full_similarity"""
+SHAPING = """usual_cost usual_message self_contained most_repeats saturation usual_description
+usual_parameters unseen_tools unlisted numeral fragment crowd candidate major_step minor_step later
+full_fit full_cover fit_power share_power semantic full_similarity proper_name new_request remark
+follow_bias reading_power least_likelihood chat_words chat_fit chat_bias"""
 
 
 def first(call, tools, weights):
