@@ -100,6 +100,7 @@ class Server:
         self._report = Reporter(name, spec, self.login)
         self._saved: SavedListing | None = None
         self._session: Session | None = None
+        self._login_in_use: object = None
         self._negotiation: Negotiation = "probe"
         self._watched: Counter[str] = Counter()
         self._stale: set[Kind] = set()
@@ -178,6 +179,10 @@ class Server:
 
     async def wake(self) -> None:
         """If there is no session, try to open one at once, and wait a while for it."""
+        # A server may tie a session to the login that began it.
+        if (session := self._session) and self._login_stamp() != self._login_in_use:
+            await session.calls.finish()
+            self._let_go(session)
         if self._session is None and self.state is not State.CLOSED and not self.spec.problem:
             await self._next_attempt()
 
@@ -267,7 +272,7 @@ class Server:
             while True:
                 if self.state is State.IDLE:
                     await self._wanted.wait()
-                began, login = anyio.current_time(), self._login_stamp()
+                began, self._login_in_use = anyio.current_time(), self._login_stamp()
                 fault = await self._connect(default_caller)
                 if self.state is State.IDLE:
                     continue
@@ -275,7 +280,7 @@ class Server:
                     delay = timings.first_retry
                 with anyio.move_on_after(delay):
                     if fault.cause is Cause.LOGIN_NEEDED:
-                        await self._new_login(login)
+                        await self._new_login()
                     else:
                         await self._wanted.wait()
                 delay = min(2 * delay, timings.slowest_retry)
@@ -385,16 +390,17 @@ class Server:
             timeout = self._owner.timeouts.idle_timeout
             if not timeout or session.calls.are_running or self._watched:
                 continue
-            if (
-                anyio.current_time() - session.calls.last_used >= timeout
-                and self._session is session
-            ):
-                self._wanted.clear()
-                self._move_to(State.IDLE)
-                session.closed.set()
+            if anyio.current_time() - session.calls.last_used >= timeout:
+                self._let_go(session)
 
-    async def _new_login(self, stamp: object) -> None:
-        while self._login_stamp() == stamp and not self._wanted.is_set():
+    def _let_go(self, session: Session) -> None:
+        if self._session is session:
+            self._wanted.clear()
+            self._move_to(State.IDLE)
+            session.closed.set()
+
+    async def _new_login(self) -> None:
+        while self._login_stamp() == self._login_in_use and not self._wanted.is_set():
             await anyio.sleep(self._owner.timings.poll)
 
     def _login_stamp(self) -> object:
