@@ -83,6 +83,7 @@ class Owner(Protocol):
     timeouts: Timeouts
     timings: Timings
 
+    def is_starting(self, patience: float) -> bool: ...
     def server_changed(self, server: "Server", events: list[ServerEvent]) -> None: ...
     async def server_announced(self, server: "Server", message: object) -> None: ...
 
@@ -389,6 +390,8 @@ class Server:
             await anyio.sleep(self._owner.timings.poll)
             timeout = self._owner.timeouts.idle_timeout
             if not timeout or session.calls.are_running or self._watched:
+                continue
+            if self._owner.is_starting(math.inf):  # a command is waiting to see them all running
                 continue
             if anyio.current_time() - session.calls.last_used >= timeout:
                 self._let_go(session)
