@@ -2,8 +2,10 @@
 
 import logging
 from collections.abc import Iterable
+from typing import Any, TypeVar
 
 from mcp import types
+from pydantic import BaseModel
 
 from mcp_router.common.json_values import with_each_text
 from mcp_router.common.text import inert, shortened
@@ -14,7 +16,10 @@ from mcp_router.servers.spec import ServerSpec
 
 logger = logging.getLogger("mcp_router.router")
 
-_OPAQUE = ("type", "data", "blob", "mimeType")  # masking these would spoil a block
+Part = TypeVar("Part", bound=BaseModel)
+
+# Masking these would spoil a result.
+_OPAQUE = {"type", "data", "blob", "mime_type", "audience", "theme", "result_type"}
 
 
 class Reporter:
@@ -45,15 +50,12 @@ class Reporter:
             data = with_each_text(self.masked, data)
         return types.ErrorData(code=error.code, message=self.masked(error.message), data=data)
 
-    def masked_result(self, result: types.CallToolResult) -> types.CallToolResult:
-        """The result without secrets, in whichever of its members they are."""
-        fields = result.model_dump(by_alias=True, exclude_unset=True, mode="json")
-        clean = with_each_text(self.masked, fields)
-        for block, clean_block in zip(
-            fields.get("content", ()), clean.get("content", ()), strict=True
-        ):
-            clean_block |= {key: block[key] for key in _OPAQUE if key in block}
-        return types.CallToolResult.model_validate(clean)
+    def masked_result(self, part: Part) -> Part:
+        """A result, or a part of one, without secrets. The protocol's own words are left alone."""
+        changes = {}
+        for name in part.model_fields_set - _OPAQUE:
+            changes[name] = self._masked_member(getattr(part, name))
+        return part.model_copy(update=changes)
 
     def explain(self, fault: Fault) -> str:
         """The fault as one short line."""
@@ -81,6 +83,13 @@ class Reporter:
         if message not in self._warned:
             self._warned.add(message)
             self.warn(message)
+
+    def _masked_member(self, value: Any) -> Any:
+        if isinstance(value, BaseModel):
+            return self.masked_result(value)
+        if isinstance(value, list):
+            return list(map(self._masked_member, value))
+        return with_each_text(self.masked, value)
 
     def _line(self, text: str) -> str:
         return inert(shortened(self.masked(text), 1_000))
