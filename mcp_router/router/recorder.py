@@ -1,6 +1,7 @@
 """What a router writes to the activity log. A fault in that never fails a call."""
 
 import logging
+import re
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,16 +9,15 @@ from typing import Any
 
 from mcp_router.common.errors import InputError
 from mcp_router.common.json_values import texts_in
-from mcp_router.common.text import inert, shortened
+from mcp_router.common.text import inert, shortened, to_json
 from mcp_router.files.activity import Activity, append
 from mcp_router.router.client.server import STOPPING, Server, State
-from mcp_router.servers.secrets import masked
 
 logger = logging.getLogger("mcp_router.router")
 
 _MOST_TOOLS = 5
 _LONGEST_TEXT = 200
-_SHORTEST_ARGUMENT = 3
+_WORD = re.compile(r"\w{2,}")
 
 
 class Recorder:
@@ -68,8 +68,7 @@ class Recorder:
             return
         if self._last_outage.get(server.name) != server.error:
             self._last_outage[server.name] = server.error
-            texts = texts_in(list(self._last_arguments.get(server.name, {}).values()))
-            why = masked(server.error, [text for text in texts if len(text) >= _SHORTEST_ARGUMENT])
+            why = _without(self._last_arguments.get(server.name, {}), server.error)
             self._write(time.perf_counter(), kind="outage", outcome=why, server=server.name)
 
     def _write(self, began: float, **fields: Any) -> None:
@@ -81,6 +80,13 @@ class Recorder:
             if not self._has_warned:
                 logger.warning("activity_log: %s", inert(str(error)))
             self._has_warned = True
+
+
+def _without(arguments: dict[str, Any], error: str) -> str:
+    """Word by word, since a server's last words may have an argument cut short or escaped."""
+    given = " ".join([to_json(list(arguments.values())), *texts_in(list(arguments.values()))])
+    ours, opening, its_own = error.partition(" (it last wrote: ")
+    return ours + opening + _WORD.sub(lambda word: "***" if word[0] in given else word[0], its_own)
 
 
 def _words(text: str) -> str:
