@@ -69,7 +69,11 @@ class Searcher:
             return self._describe(given, server)
         menu = self._menu(int(given.get("limit", self._directory.routing.max_tools)), notice)
         if name == SEARCH_REGEX:
-            return await asyncio.to_thread(menu.matching, given["pattern"], server, page)
+            by_name = self._directory.reachable().by_name
+            reply = await asyncio.to_thread(menu.matching, given["pattern"], server, page)
+            shown = [by_name[each].profile.id for each in reply["matches"]]
+            self._recorder.searched(given["pattern"], shown, bool(shown), began)
+            return reply
         if not is_search:
             return await asyncio.to_thread(menu.browse, server, page)
 
