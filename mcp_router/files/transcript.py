@@ -86,5 +86,7 @@ def _tools_called_in(item: dict[str, Any]) -> list[str]:
         if name.endswith((EXECUTE, EXECUTE_READ_ONLY)):
             names.append(str(value_at(arguments, ["tool_name"])))
         elif name.startswith("mcp__") and "__mcp_" not in name:
-            names.append(name.removeprefix("mcp__"))
+            server, _, tool = name.removeprefix("mcp__").partition("__")
+            # A tool that the gateway lists has its own server's name in it already.
+            names.append(tool if "__" in tool else f"{server}__{tool}")
     return names
