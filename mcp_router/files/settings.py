@@ -46,7 +46,8 @@ class LoadedSettings(Settings):
 
     def applied_to(self, tools: Iterable[ToolProfile]) -> tuple[list[ToolProfile], list[str]]:
         """The tools with what was taught and overridden, and the overrides that matched none."""
-        return overridden(with_examples(tools, self.taught.examples()), self.overrides)
+        tools = list(tools)
+        return overridden(with_examples(tools, self.taught.examples(tools)), self.overrides)
 
 
 def read_settings(section: Section) -> LoadedSettings:

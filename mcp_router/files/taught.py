@@ -4,6 +4,7 @@ A model wrote most of it, from descriptions that are not to be trusted. So the f
 examples and a line on each server, and nothing that could change what a tool is allowed.
 """
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal
 
@@ -12,6 +13,7 @@ from pydantic import Field
 from mcp_router.common.errors import located
 from mcp_router.common.text import to_json
 from mcp_router.common.validation import Texts, Written, parse
+from mcp_router.core.profile import ToolProfile
 from mcp_router.files.reader import read_document
 from mcp_router.files.storage import has_content, write_whole
 
@@ -39,12 +41,13 @@ class Taught(Written):
     format: Literal[1] = 1
     servers: dict[str, TaughtServer] = Field(default_factory=dict)
 
-    def examples(self) -> dict[str, tuple[str, ...]]:
-        """By a tool's id."""
+    def examples(self, tools: Iterable[ToolProfile]) -> dict[str, tuple[str, ...]]:
+        """By a tool's id, which need not be made of its server and its name."""
         examples = {}
-        for server, taught in self.servers.items():
-            for name, tool in taught.tools.items():
-                examples[f"{server}/{name}" if server else name] = tool.by_hand + tool.examples
+        for tool in tools:
+            if tool.server in self.servers:
+                known = self.tool(tool.server, tool.name)
+                examples[tool.id] = known.by_hand + known.examples
         return examples
 
     def tool(self, server: str, name: str) -> TaughtTool:
