@@ -75,7 +75,7 @@ class _Model:
     """The user's command. An assistant runs with no tools, in an empty folder."""
 
     def __init__(self, written: str, folder: str) -> None:
-        self._folder = folder if written in _ASSISTANTS else None
+        self._folder: str | None = None
         try:
             self._words = shlex.split(written, posix=sys.platform != "win32")
         except ValueError as error:
@@ -84,8 +84,10 @@ class _Model:
             raise InputError(f"--with: there is no program {quoted(''.join(self._words[:1]))}")
         self.name = Path(self._words[0]).name  # its arguments may hold a key
         self._words[0] = program
-        if written in _ASSISTANTS:
-            self._words += _ASSISTANTS[written].flags_for_no_tools(folder)
+        if assistant := _ASSISTANTS.get(Path(program).stem):  # also with flags, such as a model's
+            flags = assistant.flags_for_no_tools(folder)
+            own = [word for word in self._words[1:] if word != flags[0]]  # `exec` may come but once
+            self._words, self._folder = [program, *flags, *own], folder
 
     def answer(self, prompt: str) -> str:
         try:
