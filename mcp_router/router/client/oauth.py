@@ -11,8 +11,10 @@ URL, which an entry goes on using until it has a login of its own. Beside the SD
 
 - `logged-in`, written anew by each login. One `stat` of it tells a gateway whether to open the
   store at all, and when to try a waiting server again;
-- `issuer`, the first authorization server that the entry's own client was used with;
 - `scopes`, those that the server has since asked for, which the next login adds.
+
+The first authorization server that an entry's own client was used with is noted under `issuers`,
+by the URL and the client, so that neither a logout nor a new name frees its secret.
 """
 
 import shlex
@@ -183,9 +185,11 @@ class Login(httpx2.Auth):
 
     async def _bound(self, issuer: str) -> str:
         """The issuer, unless the entry's client, and so its secret, belongs to another."""
-        if not self._spec.oauth.client_id or self._spec.oauth.issuer:
+        given = self._spec.oauth
+        if not given.client_id or given.issuer:
             return issuer
-        first = self._noted("issuer")
+        file = config_folder() / "issuers" / digest(self._spec.url + given.client_id)[:32]
+        first = _noted(file)
         if not first and (tokens := await self._tokens()):
             first = tokens.authorization_server.issuer
         if first and first != issuer:
@@ -193,12 +197,12 @@ class Login(httpx2.Auth):
                 f"its client belongs to {first}, but the server now names {issuer}. If that is "
                 'right, add "oauth": {"issuer": "..."} to the entry'
             )
-        write_whole(self._own / "issuer", issuer.encode(), PRIVATE)
+        write_whole(file, issuer.encode(), PRIVATE)
         return issuer
 
     async def _step_up(self) -> oauth.Challenge | None:
         """If the server has asked for more scopes, a request for those and all that we have had."""
-        scopes = self._noted("scopes").split()
+        scopes = _noted(self._own / "scopes").split()
         if not scopes:
             return None
         if tokens := await self._tokens():
@@ -208,11 +212,6 @@ class Login(httpx2.Auth):
 
     async def _tokens(self) -> oauth.Tokens | None:
         return await self._user(self._folder).get_tokens() if self.stamp() else None
-
-    def _noted(self, name: str) -> str:
-        with suppress(OSError, ValueError):
-            return (self._own / name).read_text(encoding="utf-8")
-        return ""
 
     def _obstacle(self) -> str:
         spec = self._spec
@@ -274,7 +273,7 @@ class Login(httpx2.Auth):
     def _login_needed(self, challenge: oauth.Challenge | None = None) -> LoginNeededError:
         command = f"run `mcp-router login {shlex.quote(self._name)}`"
         if challenge and challenge.insufficient_scope:
-            wanted = sorted({*challenge.scopes, *self._noted("scopes").split()})
+            wanted = sorted({*challenge.scopes, *_noted(self._own / "scopes").split()})
             with suppress(InputError):  # the login then lacks them, and this is said again
                 write_whole(self._own / "scopes", " ".join(wanted).encode(), PRIVATE)
             scopes = " ".join(challenge.scopes)[:200] or "unnamed"
@@ -289,6 +288,12 @@ class Login(httpx2.Auth):
         if error.reason == "issuer_mismatch":
             cause += '. If you trust it, add "oauth": {"skipIssuerMetadataValidation": true}'
         return self._spec.masked(cause)
+
+
+def _noted(file: Path) -> str:
+    with suppress(OSError, ValueError):
+        return file.read_text(encoding="utf-8")
+    return ""
 
 
 class _Steps(oauth.OAuthSteps):
