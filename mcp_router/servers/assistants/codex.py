@@ -36,6 +36,14 @@ _FEATURES_WITH_TOOLS = """
 shell_tool unified_exec apps plugins hooks multi_agent view_image browser_use computer_use
 image_generation js_repl code_mode memories goals tool_suggest
 """
+# A model's entry in Codex's catalog brings these tools, whichever features are off.
+_MODEL_WITHOUT_TOOLS: dict[str, Any] = {
+    "apply_patch_tool_type": None,
+    "experimental_supported_tools": [],
+    "multi_agent_version": None,
+    "supports_search_tool": False,
+    "tool_mode": None,
+}
 
 
 class Codex(Assistant):
@@ -100,6 +108,8 @@ class Codex(Assistant):
         off = ", ".join(f"{json.dumps(server['name'])} = {{enabled = false}}" for server in servers)
         settings = [f"mcp_servers={{{off}}}", 'web_search="disabled"', "notify=[]"]
         settings += [f"features.{feature}=false" for feature in _FEATURES_WITH_TOOLS.split()]
+        settings += ["tools.experimental_request_user_input.enabled=false"]
+        settings += [f"model_catalog_json={_models_without_tools(folder)}"]
         flags = ["exec", "--skip-git-repo-check", "--ephemeral", "--sandbox", "read-only"]
         return [*flags, *(f"--config={setting}" for setting in settings), "-"]
 
@@ -108,6 +118,17 @@ class Codex(Assistant):
             if server["name"] == gateway and server.get("enabled") is False:
                 return f"Codex turns the gateway off: {server.get('disabled_reason')}"
         return ""
+
+
+def _models_without_tools(folder: str) -> str:
+    done = output_of(["codex", "debug", "models", "--bundled"], folder)
+    with suppress(ValueError, LookupError, TypeError):
+        if done and not done.returncode:
+            models = [model | _MODEL_WITHOUT_TOOLS for model in json.loads(done.stdout)["models"]]
+            file = Path(folder, "models.json")
+            file.write_text(json.dumps({"models": models}), encoding="utf-8")
+            return str(file)
+    raise InputError("`codex debug models` failed, so its models' tools cannot be turned off")
 
 
 def _listed_servers(folder: str) -> list[dict[str, Any]] | None:
