@@ -274,7 +274,8 @@ class Login(httpx2.Auth):
         command = f"run `mcp-router login {shlex.quote(self._name)}`"
         if challenge and challenge.insufficient_scope:
             wanted = sorted({*challenge.scopes, *_noted(self._own / "scopes").split()})
-            with suppress(InputError):  # the login then lacks them, and this is said again
+            with suppress(InputError, OSError):  # the login then lacks them, and this is said again
+                self._own.mkdir(mode=0o700, exist_ok=True)  # it will hold the tokens
                 write_whole(self._own / "scopes", " ".join(wanted).encode(), PRIVATE)
             scopes = " ".join(challenge.scopes)[:200] or "unnamed"
             return LoginNeededError(f"needs more scopes ({scopes}): {command}")
