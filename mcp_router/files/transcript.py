@@ -12,6 +12,8 @@ from mcp_router.core.history import text_in
 
 _END_BYTES = 2**19
 _COMPACTED = (b'"compact_boundary"', b'"type":"compacted"')
+# How the notes begin that an assistant writes as the user, such as Codex's of the environment.
+_NOTES = ("<", "# AGENTS.md instructions", "[Request interrupted by user")
 _MOST_MESSAGES = 3  # the last exchange, and the prompt itself if it is there already
 
 
@@ -50,8 +52,7 @@ def read_transcript(file: Path, last_size: int) -> Transcript:
             continue
         used[:0] = _tools_called_in(item)
         role, text = item.get("role"), text_in(item.get("content"))
-        # What starts with a tag is the assistant's own note, such as Codex's of the environment.
-        if role not in ("user", "assistant") or not text.strip() or text.startswith("<"):
+        if role not in ("user", "assistant") or not text.strip() or text.startswith(_NOTES):
             continue
         if not messages or messages[0]["role"] != role:
             messages.insert(0, {"role": str(role), "content": text})
