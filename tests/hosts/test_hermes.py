@@ -80,26 +80,26 @@ def test_a_toolset_that_hermes_turns_off_is_not_chosen_from(hermes):
 PLATFORMS = """
 from concurrent.futures import ThreadPoolExecutor
 from hermes_cli.tools_config import _get_platform_tools
-from tools.thread_context import propagate_context_to_thread
 
 def in_thread(work, *args):
     with ThreadPoolExecutor() as pool:
         return pool.submit(work, *args).result()
 
-def considered():
-    answer = call("mcp_select", query="read_file", max_tools=1000, budget_tokens=10**6,
-                  min_relevance=0)
+def considered(session="unknown"):
+    everything = dict(query="read_file", max_tools=1000, budget_tokens=10**6, min_relevance=0)
+    said = model_tools.handle_function_call("mcp_select", everything, session_id=session)
+    answer = json.loads(said)
     return sorted(tool["id"] for tool in answer["selected"] + answer["rejected"])
 
 def turn(platform, session="s", others=()):
     plugins.invoke_hook("pre_llm_call", platform=platform, session_id=session)
     for other in others:
-        in_thread(turn, other)
-    return in_thread(propagate_context_to_thread(considered))
+        in_thread(turn, other, "another")
+    return in_thread(considered, session)
 
 def delegated(platform):
     turn(platform)
-    plugins.invoke_hook("subagent_start", child_session_id="child")
+    plugins.invoke_hook("subagent_start", parent_session_id="s", child_session_id="child")
     return in_thread(turn, "subagent", "child")
 
 def given(platform):
@@ -129,6 +129,33 @@ def test_each_platform_chooses_among_its_own_toolsets(hermes):
         {"read_file", "terminal"},
     ]
     assert (found["tui"], found["subagent"]) == (cli, telegram)
+
+
+def test_a_turn_begins_with_the_tools_that_its_message_needs_on_its_platform(hermes):
+    setup = """
+def begin(platform, message, *history):
+    history = [*history, {"role": "user", "content": message}]
+    given = dict(platform=platform, session_id=platform, conversation_history=history)
+    [context] = plugins.invoke_hook("pre_llm_call", user_message=message, **given)
+    return context
+offer = {"role": "assistant", "content": "Shall I read the file notes.txt?"}
+"""
+    asked, agreed, elsewhere, thanked = hermes(
+        """[
+            begin("cli", "read the file notes.txt"),
+            begin("cli", "yes please", offer),
+            begin("telegram", "read the file notes.txt"),
+            begin("cli", "thanks"),
+        ]""",
+        setup=setup,
+        platform_toolsets={"cli": ["file"], "telegram": ["terminal"]},
+    )
+    assert ["\nread_file(path" in said for said in (asked, agreed, elsewhere)] == [
+        True,
+        True,
+        False,
+    ]
+    assert ("mcp_select" in thanked, "Suggested" in thanked) == (True, False)
 
 
 def test_a_refused_start_registers_nothing_and_hermes_says_why(hermes):

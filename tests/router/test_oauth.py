@@ -1,10 +1,12 @@
 import asyncio
+import json
 import os
 import stat
 import subprocess
 import sys
 import threading
 from contextlib import asynccontextmanager, contextmanager
+from hashlib import sha256
 from pathlib import Path
 
 import anyio
@@ -22,7 +24,7 @@ from mcp_router.router.client.oauth import Login, LoginNeededError
 from mcp_router.servers.config import read_servers
 
 from authority import guarded_server
-from live import PATIENCE, free_port, gateway_process, names, shorten, text, until
+from live import PATIENCE, free_port, gateway_process, names, routing, shorten, text, until
 from support import COMMAND, run, run_here
 
 pytestmark = pytest.mark.anyio
@@ -276,6 +278,128 @@ async def test_a_server_joins_after_a_login_and_leaves_after_a_logout(transport)
             await logged_in(authority.url)
             await ready(client)
             assert text(await router.call_tool("notes__granted", {})) == "read write"
+
+
+@pytest.mark.parametrize("transport", ["mcp", "sse"])
+async def test_a_new_login_gets_a_new_session_at_once(transport):
+    with guarded_server(transport=transport) as authority:
+        login = await logged_in(authority.url)
+        async with routing({"notes": {"url": authority.url}}) as router:
+            assert text(await router.call_tool("granted")) == "read write"
+            await login.log_out()
+            await logged_in(authority.url, oauth={"scopes": ["read"]})
+            results = await asyncio.gather(*(router.call_tool("granted") for _ in range(3)))
+            assert list(map(text, results)) == ["read"] * 3
+
+
+async def test_two_entries_with_one_url_are_two_accounts(authority):
+    work = await logged_in(authority.url, name="work", oauth={"scopes": ["read"]})
+    home = await logged_in(authority.url, name="home")
+    assert await granted(authority.url, work) == "read"
+    assert await granted(authority.url, home) == "read write"
+    await home.log_out()
+    assert (home.stamp(), bool(work.stamp())) == (None, True)
+
+
+async def test_a_login_from_when_a_url_had_one_folder_works_until_the_entry_has_its_own(authority):
+    [folder] = (await logged_in(authority.url, oauth={"scopes": ["read"]})).folders()
+    folder.rename(folder.with_name(sha256(authority.url.encode()).hexdigest()[:32]))
+    authority.access.clear()
+    assert await granted(authority.url, login_to(authority.url)) == "read"
+    assert await granted(authority.url, await logged_in(authority.url)) == "read write"
+    assert await granted(authority.url, login_to(authority.url, "other")) == "read"
+
+
+@pytest.mark.parametrize("is_older", [False, True])
+async def test_after_a_403_a_login_asks_for_the_old_scopes_and_the_new(authority, is_older):
+    entry = {"oauth": {"scopes": ["write"]}}
+    login = await logged_in(authority.url, **entry)
+    if is_older:
+        [folder] = login.folders()
+        folder.rename(folder.with_name(folder.name.partition("-")[0]))
+    with pytest.raises(LoginNeededError, match="needs more scopes"):
+        await granted(authority.url, login)
+    scopes = await granted(authority.url, await logged_in(authority.url, **entry))
+    assert sorted(scopes.split()) == ["read", "write"]
+    modes = {stat.S_IMODE(folder.stat().st_mode) for folder in login.folders()}
+    assert sys.platform == "win32" or modes == {0o700}
+
+
+def alter_metadata(monkeypatch, document, **changes):
+    """Change what the servers publish at one of their well-known addresses."""
+    send = httpx2.AsyncHTTPTransport.handle_async_request
+
+    async def altered(transport, request):
+        response = await send(transport, request)
+        if document not in request.url.path or response.status_code != 200:
+            return response
+        published = json.loads(await response.aread()) | changes
+        return httpx2.Response(200, json={k: v for k, v in published.items() if v is not None})
+
+    monkeypatch.setattr(httpx2.AsyncHTTPTransport, "handle_async_request", altered)
+
+
+@pytest.mark.parametrize(
+    ("changes", "key"),
+    [
+        ({"code_challenge_methods_supported": None}, "assumePkceSupport"),
+        ({"issuer": "http://127.0.0.1:1"}, "skipIssuerMetadataValidation"),
+    ],
+)
+async def test_an_entry_can_opt_in_to_a_providers_quirk(authority, monkeypatch, changes, key):
+    alter_metadata(monkeypatch, "oauth-authorization-server", **changes)
+    with pytest.raises(InputError, match=key):
+        await logged_in(authority.url)
+    login = await logged_in(authority.url, oauth={key: True})
+    authority.access.clear()
+    assert await granted(authority.url, login) == "read write"
+
+
+async def test_a_registered_secret_goes_to_no_second_issuer(authority, monkeypatch):
+    port = free_port()
+    settings = {"clientId": "mine", "clientSecret": "hush-hush", "callbackPort": port}
+    with guarded_server() as second:
+        authority.clients["mine"] = second.clients["mine"] = OAuthClientInformationFull(
+            client_id="mine",
+            client_secret="hush-hush",
+            redirect_uris=[f"http://localhost:{port}/callback"],
+            scope="read write",
+            token_endpoint_auth_method="client_secret_post",
+        )
+        login = await logged_in(authority.url, oauth=settings)
+        published = second.url.replace("/mcp", "/.well-known/oauth-protected-resource/mcp")
+        [issuer] = httpx2.get(published).json()["authorization_servers"]
+        alter_metadata(monkeypatch, "protected-resource", authorization_servers=[issuer])
+        with pytest.raises(InputError, match="its client belongs to"):
+            await logged_in(authority.url, oauth=settings)
+        await login.log_out()
+        for name in ("notes", "renamed"):
+            with pytest.raises(InputError, match="its client belongs to"):
+                await logged_in(authority.url, name=name, oauth=settings)
+        assert second.authorizations == 0
+        await logged_in(authority.url, oauth=settings | {"issuer": issuer})
+        assert second.authorizations == 1
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="a POSIX shell")
+async def test_a_headers_helper_signs_in_and_what_it_prints_is_secret(authority, write):
+    await logged_in(authority.url, name="elsewhere")
+    [token] = authority.access
+    headers = write("notes", {"Authorization": f"Bearer {token}"})
+    helpers = {
+        "notes": f'cat "{headers.parent}/$CLAUDE_CODE_MCP_SERVER_NAME"',
+        "failing": "echo hush-hush; exit 3",
+        "garbled": "echo hush-hush",
+    }
+    servers = {name: {"url": authority.url, "headersHelper": one} for name, one in helpers.items()}
+    async with routing(servers) as router:
+        assert text(await router.call_tool("granted")) == "read write"
+        assert text(await router.call_tool("blurt")).endswith("bad token ***")
+        assert [server.error for server in router.client.servers.values()] == [
+            "its headersHelper exited with status 3",
+            "its headersHelper should print a JSON object of names and values",
+            "",
+        ]
 
 
 async def test_two_gateways_wait_out_a_slow_login_and_share_each_refresh(authority, write):

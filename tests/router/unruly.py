@@ -19,6 +19,9 @@ extras      lists the tools of EXTRAS
 :PORT       serves Streamable HTTP, with events, or with `plain` as JSON
 malformed   lists broken tools among the good
 +NAME       lists one more tool, which says what it is
+newest      speaks revision 2026-07-28, and leaves out the members that it requires
+
+With $TOOLS_FILE, it lists the tools in that file, as it is at the start, and none of its own.
 """
 
 import json
@@ -88,6 +91,7 @@ OFFERED = {
     "resources/list": {"resources": [{"uri": "note://1", "name": f"{WHO} {SECRET}"}]},
 }
 log = {"pids": [os.getpid()], "cancelled": [], "listings": 0, "called": [], "asked": []}
+log["answers"] = []
 faults = {}
 answers = {}
 writing = threading.Lock()
@@ -125,6 +129,12 @@ def raw(params, line):
 
 def fail(params, **error):
     return {"error": error}
+
+
+def afterthought(params):
+    """Answer, and put a question as soon as the answer has gone."""
+    send(id=current.id, **text("done"))
+    log["answers"].append(ask(params, "afterthought"))
 
 
 def meta(params):
@@ -166,8 +176,12 @@ def gather(params):
 
 
 EXTRAS = {f.__name__: f for f in [ask, raw, fail, meta, big, tick, busy, shout, sabotage, gather]}
+EXTRAS["afterthought"] = afterthought
 if "extras" in FLAGS:
     tools += [{"name": name, "inputSchema": ANYTHING} for name in EXTRAS]
+if "TOOLS_FILE" in os.environ:
+    with open(os.environ["TOOLS_FILE"]) as file:
+        tools = [{"inputSchema": ANYTHING} | tool for tool in json.load(file)]
 port = next((int(flag[1:]) for flag in FLAGS if flag.startswith(":")), None)
 
 
@@ -232,6 +246,8 @@ def answer(request):
             hello["capabilities"] |= {"prompts": {}, "resources": {}}
             hello["instructions"] = "Add before you multiply."
         reply = {"result": {"protocolVersion": "2025-06-18", **hello}}
+    elif method == "server/discover" and "newest" in FLAGS:
+        reply = {"result": {"supportedVersions": ["2026-07-28"], "capabilities": {"tools": {}}}}
     elif method == "tools/list":
         reply = faults.get("listing") or {"result": list_tools(params)}
     elif method == "tools/call":
