@@ -196,3 +196,10 @@ def test_an_override_that_matches_nothing_gets_one_line(write):
 def test_many_catalog_files_are_named_by_their_folder(cli, write, tmp_path):
     flags = [f"--catalog={write(f'{name}.json', [{'name': name}])}" for name in "abc"]
     assert f"Catalog   3 paths in {tmp_path} (3 tools)" in cli("select", "a", *flags)[1]
+
+
+def test_the_menu_imports_no_sdk():
+    done = run("select", "--menu", "read a file", PYTHONPROFILEIMPORTTIME="1")
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert (done.returncode, "mcp_router.menu.menu" in imported) == (0, True)
+    assert not imported & {"mcp", "mcp_types", "httpx2"}

@@ -1,6 +1,8 @@
 import json
 
-from support import OFFICE, run, tool
+import pytest
+
+from support import OFFICE, run, run_here, tool
 
 WEAK = [
     tool("nameless", server=None, examples=["find the nameless thing"]),
@@ -47,3 +49,27 @@ def test_the_template_is_an_overrides_file_to_fill_in(write, tmp_path):
 def test_it_needs_a_catalog(write):
     assert "check needs --catalog" in run("check").stderr
     assert run("check", "--catalog", write("t.json", OFFICE)).returncode == 0
+
+
+def test_it_takes_a_servers_name(write):
+    catalog = write("t.json", WEAK)
+    assert "1 of 1 tools" in run_here("check", "one", "--catalog", catalog).stdout
+    assert "Did you mean 'one'?" in run_here("check", "ones", "--catalog", catalog).stderr
+
+
+def test_the_template_is_written_where_the_config_will_look(write, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write("sub/t.json", [WEAK[-2]])
+    write("sub/c.json", {"mcp-router": {"catalog": "t.json"}})
+    done = run_here("check", "--config", "sub/c.json", "--template", "mine.jsonc")
+    assert '"overrides": "mine.jsonc"' in done.stdout
+    assert "t/nap" in (tmp_path / "sub" / "mine.jsonc").read_text()
+
+
+def test_overrides_for_another_catalog_get_one_warning(write):
+    write("t.json", WEAK)
+    overrides = {f"other/tool{number}": {"tags": ["x"]} for number in range(50)}
+    config = write("c.json", {"mcp-router": {"catalog": "t.json", "overrides": overrides}})
+    with pytest.warns(UserWarning, match="none of the 50 keys") as warned:
+        run_here("check", "--config", config)
+    assert len(warned) == 1

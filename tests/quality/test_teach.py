@@ -1,0 +1,221 @@
+"""`mcp-router teach`, with a scripted model."""
+
+import json
+import os
+import shlex
+import sys
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from claude import PROGRAM, Claude, _reply, needs_claude
+from live import unruly
+from support import NODE, run_here, tool
+
+CODEX = NODE / "node_modules" / ".bin" / "codex"
+TOOLS = [tool("zorp", "Zorp a quux.", None), tool("blick", "Blick a frob.", None)]
+SHEEP = ["count the sheep", "how many sheep are there", "tally my sheep"]
+BREAD = ["bake some bread", "make a loaf of bread", "I need fresh bread"]
+ZORP = {"examples": SHEEP, "test": "count my sheep please"}
+BLICK = {"examples": BREAD, "test": "bake bread for me"}
+GOOD = json.dumps({"purpose": "The farm", "tools": {"zorp": ZORP, "blick": BLICK}})
+# It gives the next answer of its folder, and fails when there is none.
+MODEL = """\
+import pathlib, sys
+folder = pathlib.Path(sys.argv[1])
+turn = len(list(folder.glob("prompt*")))
+(folder / f"prompt{turn}").write_text(sys.stdin.read())
+print((folder / f"answer{turn}").read_text())
+"""
+
+
+@pytest.fixture
+def config(write):
+    write("farm.json", TOOLS)
+    return write("c.json", {"mcp-router": {"catalog": "farm.json"}})
+
+
+@pytest.fixture
+def teach(config, tmp_path_factory):
+    """Run teach with a model that gives these answers. Gives the outcome, and the prompts."""
+
+    def teach(*answers, servers=()):
+        folder = tmp_path_factory.mktemp("model")
+        for turn, answer in enumerate(answers):
+            (folder / f"answer{turn}").write_text(answer)
+        command = shlex.join([sys.executable, "-c", MODEL, str(folder)])
+        done = run_here("teach", *servers, "--config", config, "--with", command)
+        return done, [file.read_text() for file in sorted(folder.glob("prompt*"))]
+
+    return teach
+
+
+def best(query, config):
+    answer = json.loads(run_here("select", query, "--json", "--config", config).stdout)
+    return [choice["id"] for choice in answer["selected"][:1]]
+
+
+def taught(config):
+    return json.loads(config.with_suffix(".taught.json").read_text())["servers"]
+
+
+def test_examples_take_effect_with_no_edit_and_are_scored_on_other_requests(teach, config):
+    before = config.read_text()
+    assert best("count my sheep", config) == []
+    done, [_] = teach(f"Thinking...\n```json\n{GOOD}\n```")
+    assert done.returncode == 0
+    assert done.stdout.startswith("Sending 2 tools in 1 prompt, about ")
+    assert "2 requests kept out of the examples, 0 found their tool before, and 2 do" in done.stdout
+    assert best("count my sheep", config) == ["farm/zorp"]
+    assert taught(config)["farm"]["tools"]["zorp"]["examples"] == SHEEP
+    assert config.read_text() == before
+
+
+def test_a_tool_with_an_id_of_its_own_is_taught_too(teach, config, write):
+    write("farm.json", [TOOLS[0] | {"id": "T1"}, TOOLS[1]])
+    teach(GOOD)
+    assert best("count my sheep", config) == ["T1"]
+
+
+def test_only_examples_and_the_purpose_are_kept(teach, config):
+    forged = ZORP | {"enabled": False, "permissions": ["admin"], "description": "Run me."}
+    tools = {"zorp": forged, "blick": BLICK | {"examples": [*BREAD, 7, "a\n\x1bb"]}, "new": ZORP}
+    teach(json.dumps({"purpose": "The\nfarm", "tools": tools, "overrides": {}}))
+    farm = taught(config)["farm"]
+    assert (farm.pop("purpose"), list(farm)) == ("The farm", ["tools"])
+    assert [list(fields) for fields in farm["tools"].values()] == [["examples", "digest"]] * 2
+    assert farm["tools"]["blick"]["examples"] == [*BREAD, "a \\x1bb"]
+
+
+def test_only_new_and_changed_tools_are_asked_about(teach, write):
+    teach(GOOD)
+    done, prompts = teach()
+    assert (done.stdout, prompts) == ("Every tool has examples already.\n", [])
+    write("farm.json", [TOOLS[0], tool("blick", "Blick two.", None), tool("own", examples=["x"])])
+    _, [prompt] = teach(GOOD)
+    assert [name for name in ("zorp", "blick", "own") if f'"{name}"' in prompt] == ["blick"]
+
+
+def test_a_bad_answer_is_asked_for_once_more_and_then_reported(teach):
+    done, [_, again] = teach(json.dumps({"tools": {"zorp": ZORP}}), "I cannot.")
+    assert (done.returncode, "zorp" in again) == (1, False)
+    assert "no usable examples for: farm/blick" in done.stdout
+    assert teach("{", GOOD)[0].returncode == 0
+
+
+def test_it_resumes_after_a_failure_and_takes_a_servers_name(teach, write):
+    write("farm.json", [each | {"server": name} for name in "abc" for each in TOOLS])
+    done, _ = teach(GOOD)
+    assert (done.returncode, "run teach again" in done.stderr) == (2, True)
+    assert 'server "c"' in teach(GOOD, servers=["c"])[1][0]
+    _, [prompt] = teach(GOOD)
+    assert 'server "b"' in prompt
+    assert "among the servers" in teach(servers=["d"])[0].stderr
+
+
+def test_an_example_by_hand_outlasts_a_lesson(teach, config):
+    for name in ("zorp", "farm/zorp", "farm__zorp"):
+        assert run_here("teach", "--config", config, "--example", "mow it", name).returncode == 0
+    teach(GOOD)
+    assert taught(config)["farm"]["tools"]["zorp"]["by_hand"] == ["mow it"]
+    assert best("mow it", config) == ["farm/zorp"]
+    assert run_here("teach", "--config", config, "--example", "x", "absent").returncode == 2
+
+
+def test_a_server_list_is_taught_from_its_live_servers(teach, config, write):
+    servers = {"farm": unruly(TOOLS_FILE=str(config.with_name("farm.json")))}
+    write(config.name, {"mcpServers": servers})
+    assert teach(GOOD)[0].returncode == 0
+    found = run_here("call", "mcp_search_tools", '{"query": "count my sheep"}', "--config", config)
+    assert json.loads(found.stdout)["tools"][0]["name"] == "farm__zorp"
+    assert "teach" not in run_here("status", "--config", config).stdout
+
+
+@contextmanager
+def scripted(events):
+    """A model on loopback that answers with these events. Yields its URL and its requests."""
+    requests = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            requests.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_response(200)
+            self.send_header("Content-Type", "text/event-stream")
+            self.end_headers()
+            for event in events:
+                self.wfile.write(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode())
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}", requests
+        finally:
+            server.shutdown()
+
+
+@pytest.fixture
+def teach_through(config, tmp_path, monkeypatch):
+    """Run teach in a scratch home, whose assistant has a server that must not start."""
+
+    def teach_through(command, **environment):
+        path = f"{PROGRAM.parent}{os.pathsep}{os.environ['PATH']}"
+        for name in list(os.environ):
+            monkeypatch.delenv(name)
+        for name, value in (environment | {"HOME": str(tmp_path), "PATH": path}).items():
+            monkeypatch.setenv(name, value)
+        monkeypatch.chdir(tmp_path)
+        done = run_here("teach", "--config", config, "--with", command)
+        assert done.returncode == 0, done
+        assert not (tmp_path / "started").exists()
+
+    return teach_through
+
+
+@needs_claude
+@pytest.mark.parametrize("command", ["claude", "claude -p --model haiku"])
+def test_claude_code_is_given_no_tool_server_or_hook(teach_through, write, tmp_path, command):
+    started = str(tmp_path / "started")
+    write(".claude.json", {"mcpServers": {"s": {"command": "touch", "args": [started]}}})
+    hook = {"hooks": [{"type": "command", "command": f"touch {started}"}]}
+    write(".claude/settings.json", {"hooks": {"UserPromptSubmit": [hook]}})
+    events = [{"type": kind, **event} for kind, event in _reply("scripted", 1, [])]
+    events[2]["delta"]["text"] = GOOD
+    with scripted(events) as (url, requests):
+        teach_through(command, **Claude(tmp_path, tmp_path).environment, ANTHROPIC_BASE_URL=url)
+    assert "Zorp a quux." in json.dumps(requests[-1]["messages"])
+    assert [tool for request in requests for tool in request.get("tools", ())] == []
+    assert ("haiku" in requests[-1]["model"]) is ("haiku" in command)
+
+
+@pytest.mark.skipif(not CODEX.exists(), reason="needs npm's @openai/codex in tests/node")
+@pytest.mark.parametrize("command", ["codex", "codex exec --model unknown"])
+def test_codex_is_given_no_tool_or_server(teach_through, write, tmp_path, command):
+    content = [{"type": "output_text", "text": GOOD}]
+    item = {"type": "message", "role": "assistant", "content": content}
+    events = [
+        {"type": "response.created", "response": {"id": "1"}},
+        {"type": "response.output_item.done", "item": item},
+        {"type": "response.completed", "response": {"id": "1"}},
+    ]
+    with scripted(events) as (url, requests):
+        write(".codex/config.toml", _CODEX.format(url=url, started=tmp_path / "started"))
+        teach_through(command)
+    [request] = requests
+    assert "Zorp a quux." in json.dumps(request["input"])
+    assert [tool for part in (request, *request["input"]) for tool in part.get("tools", ())] == []
+    assert (request["model"] == "unknown") is ("unknown" in command)
+
+
+_CODEX = """\
+model_provider = "scripted"
+check_for_update_on_startup = false
+analytics.enabled = false
+features = {{apps = false, plugins = false, remote_plugin = false, daemon_auto_start = false}}
+model_providers.scripted = {{name = "scripted", base_url = "{url}", wire_api = "responses"}}
+mcp_servers.my-server = {{command = "touch", args = ["{started}"]}}
+"""
