@@ -3,9 +3,12 @@
 import logging
 import re
 import time
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
+
+from pydantic_core import to_jsonable_python
 
 from mcp_router.common.errors import InputError
 from mcp_router.common.json_values import texts_in
@@ -17,6 +20,7 @@ logger = logging.getLogger("mcp_router.router")
 
 _MOST_TOOLS = 5
 _LONGEST_TEXT = 200
+_REMEMBERED = 6  # arguments and results, for each server
 _WORD = re.compile(r"\w{2,}")
 
 
@@ -28,7 +32,7 @@ class Recorder:
         self._searched_for: set[str] = set()
         """The tools that the model last had from a search, and not from a suggestion."""
         self._message = ""
-        self._last_arguments: dict[str, dict[str, Any]] = {}
+        self._exchanged: dict[str, deque[object]] = {}
         self._last_outage: dict[str, str] = {}
         self._has_warned = False
 
@@ -47,9 +51,10 @@ class Recorder:
         outcome, query = "found" if fits else "nothing", shortened(query, _LONGEST_TEXT)
         self._write(began, kind="search", outcome=outcome, tools=shown[:_MOST_TOOLS], query=query)
 
-    def calling(self, server: str, arguments: dict[str, Any]) -> None:
-        """Note a call's arguments, only to keep them out of the server's last words."""
-        self._last_arguments[server] = arguments
+    def exchanged(self, server: str, values: object) -> None:
+        """Note a call's arguments or result, only to keep them out of the server's last words."""
+        if self.file:
+            self._exchanged.setdefault(server, deque(maxlen=_REMEMBERED)).append(values)
 
     def called(self, tool: str, outcome: str, began: float) -> None:
         """Note how a call ended."""
@@ -68,7 +73,7 @@ class Recorder:
             return
         if self._last_outage.get(server.name) != server.error:
             self._last_outage[server.name] = server.error
-            why = _without(self._last_arguments.get(server.name, {}), server.error)
+            why = _without(self._exchanged.get(server.name, ()), server.error)
             self._write(time.perf_counter(), kind="outage", outcome=why, server=server.name)
 
     def _write(self, began: float, **fields: Any) -> None:
@@ -82,9 +87,10 @@ class Recorder:
             self._has_warned = True
 
 
-def _without(arguments: dict[str, Any], error: str) -> str:
-    """Word by word, since a server's last words may have an argument cut short or escaped."""
-    given = " ".join([to_json(list(arguments.values())), *texts_in(list(arguments.values()))])
+def _without(exchanged: Iterable[object], error: str) -> str:
+    """Word by word, since a server's last words may have a value cut short or escaped."""
+    values = to_jsonable_python(list(exchanged), fallback=repr)
+    given = " ".join([to_json(values), *texts_in(values)])
     ours, opening, its_own = error.partition(" (it last wrote: ")
     return ours + opening + _WORD.sub(lambda word: "***" if word[0] in given else word[0], its_own)
 

@@ -277,8 +277,10 @@ class ToolRouter:
             message = f"{error}\n{self.notice}".strip()
             return _logged(name, began, Outcome(failure(message)))
 
-        self.recorder.calling(entry.server, members)
+        self.recorder.exchanged(entry.server, list(members.values()))
         outcome = await self.client.by_name[entry.server].call_tool(entry.tool, members, caller)
+        if not outcome.result.is_error:  # an error may be our own words on the crash
+            self.recorder.exchanged(entry.server, outcome.result.content)
         result = with_help(outcome.result, entry, members)
         self.recorder.called(entry.profile.id, "failed" if result.is_error else "answered", began)
         if self.searcher.usage and not result.is_error:

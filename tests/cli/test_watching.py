@@ -203,6 +203,12 @@ class TestLog:
         assert "the connection closed (it last wrote: " in file.read_text()
         assert "Zeb" not in file.read_text()
 
+    async def test_so_is_an_earlier_result(self, config, file):
+        async with gateway(config) as client:
+            await client.call_tool("add", {"a": 30_000, "b": 3_333})
+            await client.call_tool("shout", {"words": "3", "times": 5, "then_exit": True})
+        assert "(it last wrote: ***" in file.read_text()
+
     async def test_some_other_file_is_left_alone_and_fails_no_call(self, listing):
         config = listing({"s": unruly()}, activity_log="mcp.json")
         before = config.read_text()
