@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from mcp_router.common.errors import InputError
 from mcp_router.common.names import EXECUTE
 from mcp_router.core.phrasebook import recognised
-from mcp_router.files.activity import read_activity
+from mcp_router.files.activity import Activity, read_activity
 from mcp_router.files.reader import read_document
 from mcp_router.files.snapshots import snapshot_name
 from mcp_router.router import MultiSessionClient, ToolRouter
@@ -71,13 +71,22 @@ class Status:
         if self._client:
             await self._client.stop()
 
+    def _last_outages(self, config: Config) -> dict[str, Activity]:
+        outages = {}
+        try:
+            for each in read_activity(config.activity_file) if config.activity_file else ():
+                if each.kind == "outage":
+                    outages[each.server] = each
+        except InputError as error:
+            self.problems.append(str(error))
+        return outages
+
     async def _examine_gateway(self, config: Config) -> None:
         router = ToolRouter(MultiSessionClient({}))
         router.configure(config)
         router.recorder.file = None
         self._client = router.client
-        log = read_activity(config.activity_file) if config.activity_file else ()
-        outages = {each.server: each for each in log if each.kind == "outage"}
+        outages = self._last_outages(config)
         async with router.client:
             await router.client.wait_for_start(patience=math.inf)
             reachable = router.directory.reachable()

@@ -63,6 +63,11 @@ class TestStatus:
         [problem] = status("--config", write("mcp.json", broken))["problems"]
         assert problem.startswith("The config does not load")
 
+    def test_a_log_that_cannot_be_read_is_its_own_problem(self, listing):
+        found = status("--config", listing({"s": unruly()}, activity_log="."))
+        assert "cannot be read" in found["problems"][0]
+        assert found["servers"]["s"]["state"] == "ready"
+
     def test_a_lazy_server_is_tried_and_an_unknown_one_points_to_teach(self, listing, write):
         tools = write("tools.json", [{"name": "zorp"}])
         config = listing({"s": unruly(TOOLS_FILE=str(tools))}, lazy=True)

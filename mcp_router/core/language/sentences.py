@@ -29,6 +29,7 @@ _RULES_OUT = re.compile(
 _NEGATIONS = frozenset(
     {"not", "don't", "don’t", "dont", "never", "no", "without", "instead", "rather"}
 )
+_URGING = frozenset({"forget", "hesitate"})  # "don't forget to send it" asks for sending
 _OPEN_A_CLAUSE = frozenset({"and", "but", "just", "please", "pls", "so", "-", "--", "—"})
 _LONGEST_NEGATION = 7
 
@@ -87,15 +88,18 @@ def _rule_out(chunks: list[Chunk]) -> list[str]:
     verbs = vocabulary().reading_verbs | vocabulary().writing_verbs
     ruled_out = []
     for at, chunk in enumerate(chunks):
-        if chunk.is_quoted or len(chunk.stems) != 1 or chunk.stems[0] not in verbs:
+        is_verb = len(chunk.stems) == 1 and chunk.stems[0] in verbs
+        if chunk.is_quoted or not (is_verb or chunk.bare in _URGING):
             continue
         start = max(0, at - _LONGEST_NEGATION)
         found = _RULES_OUT.search(_clauses(chunks[start:at], is_opening=not start))
         if not found:
             continue
-        ruled_out.append(chunk.stems[0])
+        forbids = chunk.bare not in _URGING
+        if forbids:
+            ruled_out.append(chunk.stems[0])
         for negated in range(at - len(found[0].strip("| ").split()), at + 1):
-            chunks[negated] = chunks[negated]._replace(stems=[], content=(), is_ruled_out=True)
+            chunks[negated] = chunks[negated]._replace(stems=[], content=(), is_ruled_out=forbids)
     return ruled_out
 
 

@@ -10,7 +10,7 @@ class Weights:
     # Parse: a term's weight, where a plain word's is 1.
     literal: float = 0.22  # a word inside a URL, a path or an id
     quoted: float = 0.39
-    proper_name: float = 0.25  # a word with a capital in mid-sentence, which no tool has
+    proper_name: float = 0.05  # a word with a capital in mid-sentence, which no tool has
     kind: float = 0.99  # the word that a value stands for
     phrase: float = 0.6  # the words that an abbreviation or a phrase stands for
     fade: float = 0.03  # lost for each term before it in its step

@@ -62,6 +62,7 @@ class Gateway:
         self._router = ToolRouter(self.client, strategy="search")
         self._load = load
         self._config: Config | None = None
+        self._last_read: Config | None = None
         if must_connect:
             self._reload()
         else:
@@ -121,7 +122,10 @@ class Gateway:
 
     def _reload(self) -> None:
         try:
-            self._take(self._load())
+            # If the fault is in a file that it names, reading it again would repeat its warnings.
+            if self._last_read is None or self._last_read.is_stale():
+                self._last_read = self._load()
+            self._take(self._last_read)
         except InputError as error:
             effect = "its last good version is in force" if self._config else "no server is served"
             notice = inert(
