@@ -158,7 +158,9 @@ async def _references(
         found = await search.among(router, arguments)
     except InputError as error:
         return [_block(str(error))], True
-    defined = {tool.get("name") for tool in (await tools(router) if sent is None else sent)}
+    if sent is None:
+        sent = await tools(router)
+    defined = {tool.get("name") for tool in sent}
     references = [
         {"type": "tool_reference", "tool_name": tool.name} for tool in found if tool.name in defined
     ]

@@ -14,7 +14,7 @@ with needs_extra("mcp"):
     from mcp import types
 
 from mcp_router.adapters import search
-from mcp_router.adapters.results import data_url, flagged_text_of, is_common_image, parts_of
+from mcp_router.adapters.results import Media, data_url, flagged_text_of, is_common_image, parts_of
 from mcp_router.router import ToolRouter
 from mcp_router.schema.portable import portable
 
@@ -160,12 +160,13 @@ def _output(result: types.CallToolResult) -> str | list[dict[str, Any]]:
     parts = parts_of(result, is_common_image)
     if all(isinstance(part, str) for part in parts):
         return flagged_text_of(result)
-    return [
-        {"type": "input_text", "text": part}
-        if isinstance(part, str)
-        else {"type": "input_image", "image_url": data_url(part)}
-        for part in parts
-    ]
+    return list(map(_input_of, parts))
+
+
+def _input_of(part: str | Media) -> dict[str, Any]:
+    if isinstance(part, str):
+        return {"type": "input_text", "text": part}
+    return {"type": "input_image", "image_url": data_url(part)}
 
 
 async def _found(router: ToolRouter, arguments: object) -> list[dict[str, Any]]:

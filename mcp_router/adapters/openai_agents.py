@@ -16,6 +16,7 @@ with needs_extra("openai-agents"):
 
 from mcp_router.adapters import search
 from mcp_router.adapters.results import (
+    Media,
     annotations_of,
     data_url,
     flagged_text_of,
@@ -148,12 +149,13 @@ class _RoutedTool(FunctionTool):
         if all(isinstance(part, str) for part in parts):
             return flagged_text_of(result)
         # For Chat Completions the SDK itself leaves the images out.
-        return [
-            ToolOutputText(text=part)
-            if isinstance(part, str)
-            else ToolOutputImage(image_url=data_url(part))
-            for part in parts
-        ]
+        return list(map(_output_of, parts))
+
+
+def _output_of(part: str | Media) -> ToolOutputText | ToolOutputImage:
+    if isinstance(part, str):
+        return ToolOutputText(text=part)
+    return ToolOutputImage(image_url=data_url(part))
 
 
 def _candidate(tool: FunctionTool) -> Candidate:

@@ -121,10 +121,12 @@ class _Deferral(AbstractCapability[Any]):
         """Defer the tools that are not needed."""
         # What a search has found must stay deferred: a provider then adds it outside the prefix.
         needed = set(await self._shown(ctx, tool_defs)) - ctx.discovered_tool_names
-        return [
-            tool if tool.name in needed or tool.tool_kind else replace(tool, defer_loading=True)
-            for tool in tool_defs
-        ]
+        prepared = []
+        for tool in tool_defs:
+            if tool.name not in needed and not tool.tool_kind:
+                tool = replace(tool, defer_loading=True)
+            prepared.append(tool)
+        return prepared
 
     async def before_model_request(
         self, ctx: RunContext[Any], request_context: ModelRequestContext

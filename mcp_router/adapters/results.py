@@ -62,12 +62,12 @@ def annotations_of(result: types.CallToolResult) -> dict[str, Any] | None:
 
 
 def _parts(result: types.CallToolResult, carries: Callable[[Media], bool]) -> list[str | Media]:
-    parts: list[str | Media] = [
-        block
-        if isinstance(block, Media) and block.data and not result.is_error and carries(block)
-        else _as_text(block)
-        for block in result.content
-    ]
+    parts: list[str | Media] = []
+    for block in result.content:
+        if isinstance(block, Media) and block.data and not result.is_error and carries(block):
+            parts.append(block)
+        else:
+            parts.append(_as_text(block))
     if result.structured_content is not None and not _is_repeated(result):
         parts.append(_structured_text(result))
     if result.is_error and all(map(_is_blank, parts)):

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import starmap
 
 from mcp_router.common.text import as_table, inert, shortened
 from mcp_router.core.explanation import Contribution, Explanation
@@ -67,10 +68,13 @@ def why_report(query: str, source: str, why: Explanation, colour: bool = False) 
 
 def _text(lines: Iterable[Line], colour: bool) -> str:
     """Plain text, in which the only escape codes are our own colours."""
-    return "\n".join(
-        f"\x1b[{style}m{inert(text)}\x1b[0m" if colour and style else inert(text)
-        for style, text in lines
-    )
+    texts = []
+    for style, text in lines:
+        text = inert(text)
+        if colour and style:
+            text = f"\x1b[{style}m{text}\x1b[0m"
+        texts.append(text)
+    return "\n".join(texts)
 
 
 def _heading(query: str, source: str) -> list[Line]:
@@ -90,21 +94,24 @@ def _choices(verdict: Verdict) -> list[Line]:
             figures += "  pinned"
         if kept.ranked.look_up_for is not None:
             figures += f"  finds an id for {_id(verdict.index.tools[kept.ranked.look_up_for].name)}"
-        matched = verdict.matched(kept.ranked.position).items()
-        words = ", ".join(word if word == met else f"{word} ~ {met}" for word, met in matched)
+        words = ", ".join(starmap(_pair, verdict.matched(kept.ranked.position).items()))
         lines.append((_GREEN, f"{rank:2}. {_id(kept.tool.id):{width}}  {figures}"))
         lines.append((_DIM, "    " + shortened(f"matched {words or 'no word'}", _LINE_WIDTH)))
     return lines
 
 
+def _pair(word: str, met: str) -> str:
+    return word if word == met else f"{word} ~ {met}"
+
+
 def _remarks(verdict: Verdict) -> list[Line]:
-    lines = [(_YELLOW, _ABSTENTIONS[verdict.abstain_reason])] if verdict.abstain_reason else []
-    if (
-        verdict.abstain_reason == "no_candidate"
-        and not verdict.over_budget
-        and (tool := verdict.nearest())
-    ):
-        lines = [(_YELLOW, f"No tool fits. The nearest is {_id(tool.id)}.")]
+    lines = []
+    if verdict.abstain_reason:
+        text = _ABSTENTIONS[verdict.abstain_reason]
+        is_miss = verdict.abstain_reason == "no_candidate" and not verdict.over_budget
+        if is_miss and (nearest := verdict.nearest()):
+            text += f" The nearest is {_id(nearest.id)}."
+        lines.append((_YELLOW, text))
     if failed := verdict.request.failed_tool_id:
         lines.append(("", f"The tool that failed: {_id(failed)}"))
     if large := verdict.over_budget:
@@ -114,9 +121,9 @@ def _remarks(verdict: Verdict) -> list[Line]:
         lines.append(("", f"It seems to need no tool, going by: {', '.join(words)}"))
     elif not failed and not verdict.best and (words := verdict.unmatched()):
         lines.append(("", f"Nothing matched: {', '.join(words)}"))
-    return lines + [
-        (_YELLOW, f"Pinned, but not in the catalog: {_id(pin)}") for pin in verdict.unknown_pins
-    ]
+    for pin in verdict.unknown_pins:
+        lines.append((_YELLOW, f"Pinned, but not in the catalog: {_id(pin)}"))
+    return lines
 
 
 def _rejections(verdict: Verdict) -> list[str]:
@@ -136,20 +143,33 @@ def _rejections(verdict: Verdict) -> list[str]:
 
 
 def _rows(tools: list[Explanation]) -> list[list[str]]:
-    rows = [["", *(_id(tool.id) for tool in tools)]]
-    for word in dict.fromkeys(each.word for tool in reversed(tools) for each in tool.words):
-        gave = [[each for each in tool.words if each.word == word] for tool in tools]
-        rows.append(
-            [f"+ {shortened(word, 30)}", *(", ".join(map(_points, g)) or "-" for g in gave)]
-        )
-    rows.append(["  candidate", *("yes" if tool.is_candidate else "no" for tool in tools)])
-    for name in dict.fromkeys(name for tool in reversed(tools) for name in tool.factors):
-        rows.append([f"x {name}", *(f"{tool.factors.get(name, 1):.3f}" for tool in tools)])
-    if any(tool.bonus for tool in tools):
-        label = "+ as a look-up" if any(tool.look_up_for for tool in tools) else "+ called by name"
-        rows.append([label, *(f"{tool.bonus:.3f}" for tool in tools)])
-    rows.append(["= score", *(f"{tool.score:.3f}" for tool in tools)])
-    return [*rows, ["  relevance", *(f"{tool.relevance:.3f}" for tool in tools)]]
+    """A column for each tool. The winner, which is the last, sets the order of the rows."""
+    words: list[str] = []
+    factors: list[str] = []
+    for tool in reversed(tools):
+        words += [each.word for each in tool.words]
+        factors += tool.factors
+    labels = ["", *(f"+ {shortened(word, 30)}" for word in dict.fromkeys(words)), "  candidate"]
+    labels += [f"x {name}" for name in dict.fromkeys(factors)]
+    has_bonus = any(tool.bonus for tool in tools)
+    if has_bonus:
+        is_look_up = any(tool.look_up_for for tool in tools)
+        labels.append("+ as a look-up" if is_look_up else "+ called by name")
+    columns = [[*labels, "= score", "  relevance"]]
+
+    for tool in tools:
+        column = [_id(tool.id)]
+        for word in dict.fromkeys(words):
+            gave = [_points(each) for each in tool.words if each.word == word]
+            column.append(", ".join(gave) or "-")
+        column.append("yes" if tool.is_candidate else "no")
+        numbers = [tool.factors.get(name, 1) for name in dict.fromkeys(factors)]
+        if has_bonus:
+            numbers.append(tool.bonus)
+        for number in (*numbers, tool.score, tool.relevance):
+            column.append(f"{number:.3f}")
+        columns.append(column)
+    return [list(row) for row in zip(*columns, strict=True)]
 
 
 def _points(each: Contribution) -> str:

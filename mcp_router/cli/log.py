@@ -4,6 +4,7 @@ import logging
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from mcp_router.cli.live import log_to_stderr
@@ -87,8 +88,7 @@ def _known_tools(config: Config) -> list[str]:
             tools = [tool.name for tool in listing.tools]
         else:
             files = [folder / snapshot_name(name) for folder in folders]
-            tools = [
-                tool.name for tool in read_tools([file for file in files if file.exists()][-1:])
-            ]
+            saved = list(filter(Path.exists, files))
+            tools = [tool.name for tool in read_tools(saved[-1:])]
         ids += [f"{name}/{tool}" for tool in tools if spec.offers(tool)]
     return ids

@@ -30,7 +30,10 @@ def did_you_mean(name: str, known: Iterable[str], count: int = 1) -> str:
 
     by_lower = {candidate.lower(): candidate for candidate in sorted(known)}
     near = get_close_matches(name[:200].lower(), by_lower, n=count)
-    return f" Did you mean {' or '.join(quoted(by_lower[key]) for key in near)}?" if near else ""
+    if not near:
+        return ""
+    guesses = " or ".join(quoted(by_lower[key]) for key in near)
+    return f" Did you mean {guesses}?"
 
 
 def unknown_name(name: object, known: Collection[str]) -> str:

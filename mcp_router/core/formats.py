@@ -210,11 +210,11 @@ def _from_arguments(arguments: list[Any]) -> dict[str, Any]:
             argument = {"name": argument}
         if not isinstance(argument, Mapping) or not isinstance(argument.get("name"), str):
             raise InputError(f"each of the arguments should have a name, unlike {quoted(argument)}")
-        properties[argument["name"]] = {
-            "description" if key == "desc" else key: value
-            for key, value in _without(argument, "name", "optional", "required").items()
-            if value not in (None, "")
-        }
+        member = {}
+        for key, value in _without(argument, "name", "optional", "required").items():
+            if value not in (None, ""):
+                member["description" if key == "desc" else key] = value
+        properties[argument["name"]] = member
         if argument.get("required", not argument.get("optional")):
             required.append(argument["name"])
     schema = {"type": "object", "properties": properties}

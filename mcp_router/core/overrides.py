@@ -88,7 +88,12 @@ def with_examples(
     tools: Iterable[ToolProfile], examples: Mapping[str, Sequence[str]]
 ) -> list[ToolProfile]:
     """The tools, with more examples for those whose id is a key."""
-    return [_changed(t, {"examples": examples[t.id]}) if t.id in examples else t for t in tools]
+    taught = []
+    for tool in tools:
+        if tool.id in examples:
+            tool = _changed(tool, {"examples": examples[tool.id]})
+        taught.append(tool)
+    return taught
 
 
 def with_usage(
@@ -99,13 +104,15 @@ def with_usage(
     Any of them wins if it is repeated. Only a few short ones become examples: the words of many
     would give every query a tool.
     """
-
-    def used(tool: ToolProfile, queries: Sequence[str]) -> ToolProfile:
-        short = [query for query in queries if len(query.split()) <= _LONGEST_LEARNT]
-        learnt = _changed(tool, {"examples": short[:_MOST_LEARNT]})
-        return UsedProfile.model_construct(**dict(learnt), queries=tuple(queries))
-
-    return [used(tool, usage[tool.id]) if tool.id in usage else tool for tool in tools]
+    learnt = []
+    for tool in tools:
+        if tool.id in usage:
+            queries = tuple(usage[tool.id])
+            short = [query for query in queries if len(query.split()) <= _LONGEST_LEARNT]
+            tool = _changed(tool, {"examples": short[:_MOST_LEARNT]})
+            tool = UsedProfile.model_construct(**dict(tool), queries=queries)
+        learnt.append(tool)
+    return learnt
 
 
 def _changed(tool: ToolProfile, changes: dict[str, Any]) -> ToolProfile:

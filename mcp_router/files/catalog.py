@@ -122,12 +122,12 @@ def _listed(document: Any) -> Iterator[Any]:
 
 
 def _on_server(server: str | None, definitions: list[Any]) -> list[ToolProfile]:
-    return profiles(
-        {**tool, "server": server}
-        if isinstance(tool, dict) and tool.get("server") is None
-        else tool
-        for tool in definitions
-    )
+    placed = []
+    for tool in definitions:
+        if isinstance(tool, dict) and tool.get("server") is None:
+            tool = {**tool, "server": server}
+        placed.append(tool)
+    return profiles(placed)
 
 
 def _told_apart(sources: list[_Source]) -> Iterator[ToolProfile]:

@@ -43,11 +43,9 @@ _WEAK = 0.3  # below this relevance, the first tool is more often wrong than rig
 _SURE = 0.9  # from this relevance, a tool that is far behind the first is seldom the one
 _FAR_BEHIND = 0.6  # as a share of its score
 _FEWEST = 3
-_WHEN_SURE, _WHEN_UNSURE, _WHEN_NONE_FITS = (
-    _Length(7, 16, 16),
-    _Length(6, 12, 34),
-    _Length(5, 8, 20),
-)
+_WHEN_SURE = _Length(7, 16, 16)
+_WHEN_UNSURE = _Length(6, 12, 34)
+_WHEN_NONE_FITS = _Length(5, 8, 20)
 _LINE_WIDTH, _WIDE_LINE_WIDTH, _INSTRUCTIONS_WIDTH = 60, 100, 400
 _HOW_TO_CALL = f"Call from a signature, or get a whole schema with {GET_SCHEMA}."
 _HOW_TO_FETCH = f"{GET_SCHEMA} gives a tool's schema."
@@ -235,8 +233,11 @@ class Menu:
         if shown := self._add_signatures(reply, nearest[:signed]):
             reply.say("`others` has the nearest.")
         reply.say(_HOW_TO_BROWSE)
-        added = [reply.add("servers", *line) for line in self._servers(_LINE_WIDTH).items()]
-        if not all(added):
+        is_whole = True
+        for server, line in self._servers(_LINE_WIDTH).items():
+            if not reply.add("servers", server, line):
+                is_whole = False
+        if not is_whole:
             reply.say("An empty query lists every server.", last_word=True)
         return shown + self._add_tail(reply, nearest[signed:], described - signed)
 
@@ -245,9 +246,10 @@ class Menu:
         added = []
         for tool in tools:
             line = signature("", tool.description, tool.input_schema)
-            if self._add(reply, tool, line) or self._add(
-                reply, tool, summary(tool.description, _LINE_WIDTH)
-            ):
+            is_added = self._add(reply, tool, line)
+            if not is_added:
+                is_added = self._add(reply, tool, summary(tool.description, _LINE_WIDTH))
+            if is_added:
                 added.append(tool.id)
         return added
 
@@ -269,9 +271,8 @@ class Menu:
             reply.say(shortened(self.notice, 500))
         shown = list(self.unavailable.items())[: max(1, self.budget_tokens // 100)]
         for server, why in shown:
-            reply.add(
-                "unavailable", server, shortened(why, max(80, self.budget_tokens // len(shown)))
-            )
+            width = max(80, self.budget_tokens // len(shown))
+            reply.add("unavailable", server, shortened(why, width))
         if len(shown) < len(self.unavailable):
             reply.say(f"{len(self.unavailable) - len(shown)} more servers are unavailable.")
 

@@ -167,7 +167,7 @@ class Directory:
         if executor == EXECUTE_READ_ONLY and not entry.is_read_only:
             raise InputError(f"{refusal} It is not read-only: use {EXECUTE}.")
         if rule := self.governing(entry):
-            command = f"mcp-router setup --apply --keep {shlex.quote(entry.server)}"
+            command = keep_command(entry.server)
             raise InputError(
                 f"{refusal} Tell the user that {rule}. `{command}` puts its server back."
             )
@@ -240,9 +240,9 @@ class Directory:
         return is_named and not matches(prefixes, routing.exclude_tools)
 
     def _entries(self) -> Iterator[Entry]:
-        tools = [
-            (name, tool) for name, server in self._client.by_name.items() for tool in server.tools
-        ]
+        tools = []
+        for name, each in self._client.by_name.items():
+            tools += [(name, tool) for tool in each.tools]
         described, _ = self.settings.applied_to(profiles(_definitions(tools)))
         for (server, tool), profile in zip(tools, described, strict=True):
             if profile.enabled and self._is_allowed(server, tool.name):
@@ -283,6 +283,11 @@ class Directory:
             named = profiles({"server": server, "name": tool} for server, tool in tools)
             _, unmatched = self.settings.applied_to(named)
             yield from unmatched_warnings(unmatched, self.settings.overrides)
+
+
+def keep_command(server: str) -> str:
+    """What gives a server back to its assistant, which can apply its own rules."""
+    return f"mcp-router setup --apply --keep {shlex.quote(server)}"
 
 
 def check_groups(routing: Routing, servers: Iterable[str]) -> None:

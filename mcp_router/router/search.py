@@ -8,10 +8,10 @@ from typing import Any
 
 from mcp_router.api import Catalog, select_tools
 from mcp_router.common.errors import InputError
-from mcp_router.common.names import GET_SCHEMA, SEARCH_REGEX
+from mcp_router.common.names import GET_SCHEMA, SEARCH, SEARCH_REGEX
 from mcp_router.core.profile import ToolProfile
 from mcp_router.menu.menu import Menu, asks_for_everything, definition
-from mcp_router.menu.suggestions import SUGGESTING
+from mcp_router.menu.suggestions import suggesting
 from mcp_router.router.directory import Directory, Entry
 from mcp_router.router.embedder import AnyEmbedFn
 from mcp_router.router.indexer import Indexer
@@ -46,7 +46,7 @@ class Searcher:
     async def suggest(self, message: str, **members: Any) -> list[ToolProfile]:
         """What a person's message needs, among our tools and those that stayed in the assistant."""
         catalog = await self.catalog_for_suggestions()
-        ids = await self._selected(message, catalog, **SUGGESTING, **members)
+        ids = await self._selected(message, catalog, **suggesting(self._preferences), **members)
         return [catalog.index.tools[catalog.index.positions[tool_id]] for tool_id in ids]
 
     async def catalog_for_suggestions(self) -> Catalog:
@@ -60,9 +60,7 @@ class Searcher:
     ) -> object:
         """The reply of a meta-tool that is no executor, to arguments that have been checked."""
         began, page = time.perf_counter(), int(given.get("page", 1))
-        is_search = name not in (GET_SCHEMA, SEARCH_REGEX) and not asks_for_everything(
-            given["query"]
-        )
+        is_search = name == SEARCH and not asks_for_everything(given["query"])
         if self.usage and (page > 1 or not is_search):
             self.usage.browsed()
         if name == GET_SCHEMA:

@@ -103,11 +103,12 @@ def read_arguments(arguments: object, schema: Mapping[str, Any]) -> dict[str, An
     Those are `null` for an unused member, any value as JSON text, and one item for a list.
     """
     members = schema["properties"]
-    tidy = {
-        name: _as_type(value, members[name]["type"]) if name in members else value
-        for name, value in as_object(arguments).items()
-        if value is not None or name not in members
-    }
+    tidy = {}
+    for name, value in as_object(arguments).items():
+        if name not in members:
+            tidy[name] = value
+        elif value is not None:
+            tidy[name] = _as_type(value, members[name]["type"])
     check_depth(tidy)
     _refuse(Draft202012Validator(schema).iter_errors(tidy))
     return tidy

@@ -1,7 +1,6 @@
 """How each server is, and what has come apart since setup. It starts the servers to see."""
 
 import math
-import shlex
 import shutil
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -16,6 +15,7 @@ from mcp_router.files.reader import read_document
 from mcp_router.files.snapshots import snapshot_name
 from mcp_router.router import MultiSessionClient, ToolRouter
 from mcp_router.router.client.server import Server, State
+from mcp_router.router.directory import keep_command
 from mcp_router.servers.config import Config, load, rulebook_of
 from mcp_router.servers.lists import ServerList, from_saved, lists_in
 from mcp_router.servers.saved_lists import SavedList, project_folders
@@ -116,7 +116,7 @@ class Status:
                     self.notes.append(f"No examples are known for {name}: run `mcp-router teach`.")
         for entry in reachable.by_name.values():
             if rule := router.directory.governing(entry):
-                command = f"mcp-router setup --apply --keep {shlex.quote(entry.server)}"
+                command = keep_command(entry.server)
                 self.problems.append(
                     f"Calls to {entry.server} are refused, as {rule}: run `{command}`."
                 )

@@ -66,10 +66,16 @@ def stem(word: str) -> str:
         return str(_english.stemWord(fold(word)))
 
 
+def _case_of(character: str) -> str:
+    if character.isupper():
+        return "A"
+    return "0" if character.isdigit() else "a"
+
+
 def _split_case(run: str) -> list[str]:
     if run.islower() or run.isupper() or run[1:].islower():
         return [run]
-    pattern = "".join("A" if c.isupper() else "0" if c.isdigit() else "a" for c in run)
+    pattern = "".join(map(_case_of, run))
     parts = [run[part.start() : part.end()] for part in _CASE_PART.finditer(pattern)]
     if len(parts) != 2 or run[0].islower():
         return parts

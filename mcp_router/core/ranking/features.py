@@ -119,7 +119,9 @@ def number(situation: Situation, candidates: list[int]) -> list[float]:
 def server_named(situation: Situation, candidates: list[int]) -> list[float]:
     """Whether the step names the tool's server."""
     servers = _servers_named(situation)
-    return [situation.tools[at].server in servers for at in candidates] if servers else []
+    if not servers:
+        return []
+    return [situation.tools[at].server in servers for at in candidates]
 
 
 def _servers_named(situation: Situation) -> set[str]:

@@ -100,7 +100,9 @@ async def list_all(client: Client, kind: Kind, warn: Warn) -> tuple[Any, ...]:
     else:
         if "" not in cursors:
             warn(f"its list of {kind} never ends; keeping the first {len(items)}")
-    return tuple(items[name] for name in (sorted(items) if kind == "tools" else items))
+    if kind == "tools":
+        items = dict(sorted(items.items()))
+    return tuple(items.values())
 
 
 def is_for_a_model(tool: types.Tool) -> bool:
