@@ -113,7 +113,7 @@ class Planner:
             server.reason_to_stay = protection
         elif server.name not in plan.saved.forced:
             server.reason_to_stay = next(self._conveniences(plan, server), "")
-            server.may_be_overridden = bool(server.reason_to_stay) and not server.fault
+            server.may_be_overridden = bool(server.reason_to_stay)
 
     def _whole(self, listed: ServerList) -> ServerList:
         """The list as it would be with no gateway."""
@@ -234,16 +234,16 @@ class Planner:
         for tool in server.definitions or ():
             if tool.get("_meta", {}).get("anthropic/requiresUserInteraction"):
                 yield "one of its tools asks for approval of every call"
+        # No rule can be shown to miss unknown tools. But an outage is no reason to bring one back.
+        if server.fault and server.name not in plan.held:
+            yield _with_advice(server.fault, listed)
 
     def _conveniences(self, plan: Plan, server: Placement) -> Iterator[str]:
         """Each other thing that the server would lose."""
         assistant, spec, listing = self._source.assistant, server.spec, server.listing
-        if server.name not in plan.held:  # an outage is no reason to bring one back
-            if server.fault:
-                yield _with_advice(server.fault, plan.listed)
-            if server.lacks_login:
-                command = f"`mcp-router login {shlex.quote(server.name)}`"
-                yield _with_advice(f"its calls may need a login: run {command}", plan.listed)
+        if server.lacks_login and server.name not in plan.held:
+            command = f"`mcp-router login {shlex.quote(server.name)}`"
+            yield _with_advice(f"its calls may need a login: run {command}", plan.listed)
         if spec.ignored:
             yield f"the gateway does not honour {', '.join(spec.ignored)}"
         if names := withheld_variables(spec, assistant):
