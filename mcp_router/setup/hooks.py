@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from contextlib import suppress
+from os.path import isdir
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,8 @@ from mcp_router.setup.file_edit import FileEdit
 
 def hook_files(assistant: Assistant, projects: Collection[str | None]) -> list[Path]:
     """Where hooks go for gateways in these projects. None is the user's, whose hooks serve all."""
-    files = map(assistant.hook_file, [None] if None in projects else projects)
+    present = filter(isdir, filter(None, projects))  # a project that is gone is not made anew
+    files = map(assistant.hook_file, [None] if None in projects else present)
     return list(filter(None, files))
 
 
