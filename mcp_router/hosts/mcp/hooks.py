@@ -31,7 +31,8 @@ _PROMPTS_REMEMBERED = 20  # after so many, a signature may have been rewound or 
 _MODES_THAT_HEED_ALLOW_RULES = ("default", "acceptEdits", "dontAsk", "auto")
 # With one of these, the assistant has rules that are in no file of ours, or skips some that are.
 _OWN_RULES = re.compile(
-    r"--(?:disallowed-?tools|settings|setting-sources|managed-settings)\b", re.I
+    r"--(?:disallowed-?tools|(?:managed-)?settings|setting-sources|restricted|agents|plugin)\b",
+    re.I,
 )
 
 
