@@ -71,7 +71,7 @@ def gateway_entry(
         fields[assistant.variables_key] = names
     # The assistant's own limit on the gateway must not cut short what a server was allowed.
     if limits := [spec.call_timeout for spec in specs if spec.call_timeout]:
-        seconds = max(*limits, options.call_timeout)
+        seconds = max(*limits, options.call_timeout, assistant.call_timeout())
         fields["timeout"] = math.ceil(seconds / (assistant.timeout_unit or 1))
     return {**assistant.entry, **{assistant.spellings.get(k, k): v for k, v in fields.items()}}
 
