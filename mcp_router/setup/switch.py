@@ -86,9 +86,10 @@ def _changes(plan: Plan) -> dict[str, Any]:
         changes[server.name] = server.entry if server.reason_to_stay else None
     listed = plan.listed
     for name in listed.gateways():
-        changes[name] = plan.gateway and refreshed(
-            listed.entries[name], plan.gateway, listed.assistant
-        )
+        written = dict(listed.entries[name])
+        if plan.earlier and not plan.earlier.gateway:  # release 0b70e46 made it required
+            written.pop("required", None)
+        changes[name] = plan.gateway and refreshed(written, plan.gateway, listed.assistant)
     if plan.gateway and not listed.gateways():
         changes[plan.saved.gateway] = plan.gateway
     return changes
