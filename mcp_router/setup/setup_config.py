@@ -145,8 +145,9 @@ class SetupConfig:
         return not now or any(now.servers.get(name) != e for name, e in earlier.servers.items())
 
     def _write(self, *, is_losing: bool) -> None:
-        if not self.file.exists():
-            write_whole(self.file, b"{}\n", PRIVATE)
+        if not self.file.exists():  # in one write, as a config with no lists does not load
+            document = _DEFAULTS | {saved_lists.SECTION: _as_json(self.lists)}
+            write_whole(self.file, f"{to_json(document, indent=2)}\n".encode(), PRIVATE)
         edit = FileEdit(self.file)
         for section, defaults in _DEFAULTS.items() if self.lists else ():
             written = set(map(to_snake, value_at(edit.document, [section]) or ()))
