@@ -14,14 +14,15 @@ from mcp_router.setup.discovery import Source
 from mcp_router.setup.file_edit import FileEdit
 from mcp_router.setup.gateway_entry import refreshed
 from mcp_router.setup.plan import Plan, held_entries
-from mcp_router.setup.setup_config import SetupConfig, note_seen
+from mcp_router.setup.setup_config import SetupConfig, locked, note_seen
 
 
 def remember_look(source: Source, plans: Sequence[Plan], config: SetupConfig) -> None:
     """Let `select` and the like use a file that setup has not taken over. No gateway changes."""
-    if not config.lists_of(source.file):
-        _save_tools(plans, config)
-        note_seen(source.file, _saved(plans, "copied"))
+    with locked():  # another setup may have taken it over since `config` was read
+        if not config.lists_of(source.file) and not SetupConfig().lists_of(source.file):
+            _save_tools(plans, config)
+            note_seen(source.file, _saved(plans, "copied"))
 
 
 def prepare_by_hand(source: Source, plans: Sequence[Plan], config: SetupConfig) -> None:
