@@ -106,11 +106,13 @@ def _set_settings(edit: FileEdit, source: Source, *, wanted: bool) -> None:
 
 def _why_shut_out(source: Source, plans: Sequence[Plan]) -> str:
     """Ask the assistant itself, which may have rules that we do not know of."""
+    if not source.project and source.file not in source.assistant.files():
+        return ""  # it does not read this file unless it is told to
     for plan in plans:
         folder = plan.listed.project or os.getcwd()
-        is_new = plan.gateway and not plan.listed.gateways()
-        if is_new and (source.project or source.file in source.assistant.files()):
-            return source.assistant.why_shut_out(plan.saved.gateway, folder)
+        is_losing = any(server.name in plan.listed.entries for server in plan.moving)
+        if is_losing and (why := source.assistant.why_shut_out(plan.saved.gateway, folder)):
+            return why
     return ""
 
 

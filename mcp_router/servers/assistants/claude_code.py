@@ -37,6 +37,7 @@ _PROJECT_SETTINGS = (".claude/settings.json", ".claude/settings.local.json")
 _PROMPT_FILES = ("agents/**/*.md", "skills/*/SKILL.md", "commands/**/*.md")
 _FRONT_MATTER = re.compile(r"\A\s*---\s*\n(.*?)\n---", re.DOTALL)
 _MATCHER = re.compile(r"""matcher["']?\s*:[ \t]*(?:"([^"]*)"|'([^']*)'|(.*))""")
+_NOT_RUNNING = re.compile(r"Status: \S+ ((?:Disabled|Rejected|Failed).*)")
 # An allow rule names its server in full. Claude Code ignores any other.
 _VALID_ALLOW = re.compile(r"mcp__[\w-]+?(?:__[\w*-]+)?")
 
@@ -127,6 +128,8 @@ class ClaudeCode(Assistant):
         done = output_of(["claude", "mcp", "get", gateway], folder)
         if done and done.returncode and "No MCP server" in done.stdout + done.stderr:
             return f"`claude mcp get {gateway}` does not find the gateway"
+        if done and (status := _NOT_RUNNING.search(done.stdout)):
+            return f"`claude mcp get {gateway}` says: {status[1]}"
         return ""
 
 

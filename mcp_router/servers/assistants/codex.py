@@ -116,7 +116,8 @@ class Codex(Assistant):
     def why_shut_out(self, gateway: str, folder: str) -> str:
         for server in _listed_servers(folder) or ():
             if server["name"] == gateway and server.get("enabled") is False:
-                return f"Codex turns the gateway off: {server.get('disabled_reason')}"
+                reason = server.get("disabled_reason") or "its entry says so"
+                return f"Codex turns the gateway off: {reason}"
         return ""
 
 
