@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -49,6 +50,7 @@ def apply(source: Source, plans: Sequence[Plan], config: SetupConfig) -> Path | 
     before = config.lists_of(source.file)
     config.replace(source.file, _saved(plans, "moving"))
     try:
+        _save_tools(plans, config)
         backup = edit.save()
     except InputError:
         config.replace(source.file, before)
@@ -57,9 +59,9 @@ def apply(source: Source, plans: Sequence[Plan], config: SetupConfig) -> Path | 
         _take_back(source, plans, edit)
         config.replace(source.file, before)
         raise InputError(f"{source.file}: {why}")
-    config.replace(source.file, _saved(plans, "moved"))
-    _save_tools(plans, config)
-    note_seen(source.file, [])
+    with suppress(InputError):  # the move is made, and these only tidy up
+        config.replace(source.file, _saved(plans, "moved"))
+        note_seen(source.file, [])
     return backup
 
 
