@@ -183,11 +183,13 @@ def _undo(file: Path, config: SetupConfig) -> Success:
         raise InputError(f"{config.file} has lost the servers of {file}; see {backups_of(file)}")
     if not saved:
         return None
+    # First, since once the lists are forgotten another undo would not look for the hooks.
+    is_unhooked = _set_hooks(source, saved[0].gateway, [])
     names = switch.undo(source, config)
     _say(f"Put {', '.join(names)} back in {file}." if names else f"Forgot the servers of {file}.")
     if gateways and (config.options.exclude_tools or config.options.groups):
         _say(f"The restrictions under tool-router in {config.file} no longer apply to them.")
-    return _set_hooks(source, saved[0].gateway, [])
+    return is_unhooked
 
 
 def _source(file: Path, config: SetupConfig) -> Source | None:
