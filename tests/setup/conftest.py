@@ -3,15 +3,41 @@ import json
 import logging
 import os
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+from anyio.from_thread import start_blocking_portal
 
 from mcp_router.cli import main
 from mcp_router.files.reader import read_document
 from mcp_router.router import MultiSessionClient
+from mcp_router.servers.assistants import claude_code, codex
 
-_FOLDERS = ("XDG_CONFIG_HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME", "HERMES_HOME")
+import live
+
+_VARIABLES = """
+XDG_CONFIG_HOME CLAUDE_CONFIG_DIR CODEX_HOME GEMINI_CLI_HOME HERMES_HOME CLINE_DIR CLINE_DATA_DIR
+CLINE_MCP_SETTINGS_PATH OPENCODE_CONFIG OPENCODE_CONFIG_DIR APPDATA LOCALAPPDATA MCP_TOOL_TIMEOUT
+"""
+_LISTING = Path(__file__).with_name("listing.py")
+
+
+class Gateway:
+    """A client of a running gateway, for a test that is not async."""
+
+    def __init__(self, portal, client):
+        self._portal, self._client = portal, client
+        self.instructions = client.instructions
+
+    def call(self, tool, **arguments):
+        return self._portal.call(self._client.call_tool, tool, arguments)
+
+    def execute(self, tool, **args):
+        return self.call("mcp_execute_tool", tool_name=tool, args=args)
+
+    def search(self, query):
+        return live.text(self.call("mcp_search_tools", query=query))
 
 
 class Machine:
@@ -20,7 +46,23 @@ class Machine:
     def __init__(self, home, monkeypatch, capsys):
         self.home, self.project = home, home / "app"
         self.config = home / ".config" / "mcp-router" / "config.json"
+        self.system = home.parent / "system"
+        """It stands for each assistant's folder of what an admin has set."""
         self._monkeypatch, self._capsys = monkeypatch, capsys
+
+    def install(self, name, program):
+        """Put an assistant's program on the PATH."""
+        folder = self.home.parent / "bin"
+        folder.mkdir(exist_ok=True)
+        (folder / name).symlink_to(program)
+        self._monkeypatch.setenv("PATH", str(folder), prepend=os.pathsep)
+
+    def server(self, *tools, **hello):
+        """The entry of a server that lists these tools, each a name or a definition."""
+        tools = [{"name": tool} if isinstance(tool, str) else tool for tool in tools]
+        tools = [{"inputSchema": {"type": "object"}} | tool for tool in tools]
+        args = ["-S", str(_LISTING), json.dumps(tools), json.dumps(hello)]
+        return {"command": sys.executable, "args": args}
 
     def write(self, name, content):
         file = self.home / name
@@ -59,17 +101,43 @@ class Machine:
             async with MultiSessionClient.from_config(self.config) as client:
                 return {name: {t.name for t in s.tools} for name, s in client.servers.items()}
 
+        with self.started_by(entry, folder):
+            return asyncio.run(listed())
+
+    @contextmanager
+    def gateway(self, entry, folder=None):
+        """The gateway that an entry starts in a folder, in this process."""
+        with (
+            self.started_by(entry, folder),
+            start_blocking_portal() as portal,
+            portal.wrap_async_context_manager(live.gateway(self.config)) as client,
+        ):
+            yield Gateway(portal, client)
+
+    @contextmanager
+    def started_by(self, entry, folder=None):
+        """Be the process that a gateway's entry starts."""
         with self._monkeypatch.context() as patch:
             patch.chdir(folder or self.project)
             for name, value in entry["env"].items():
                 if name.startswith("MCP_ROUTER_"):
                     patch.setenv(name, value)
-            return asyncio.run(listed())
+            yield
 
     def files(self):
         """Every file but ours, and its bytes."""
         found = (Path(root, name) for root, _, names in os.walk(self.home) for name in names)
         return {f: f.read_bytes() for f in found if not f.is_relative_to(self.config.parent)}
+
+
+@pytest.fixture(autouse=True)
+def _no_assistant_is_installed(tmp_path_factory, monkeypatch):
+    """Setup asks the programs that it finds. These hide the real ones, and have no answer."""
+    folder = tmp_path_factory.mktemp("bin")
+    for name in ("claude", "codex"):
+        (folder / name).write_text("#!/bin/sh\nexit 127\n")
+        (folder / name).chmod(0o755)
+    monkeypatch.setenv("PATH", str(folder), prepend=os.pathsep)
 
 
 @pytest.fixture
@@ -80,8 +148,13 @@ def machine(tmp_path, monkeypatch, capsys):
     machine.project.mkdir(parents=True)
     monkeypatch.chdir(machine.project)
     monkeypatch.setenv("HOME", str(machine.home))
-    for name in _FOLDERS:
+    for name in _VARIABLES.split():
         monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr(claude_code, "managed_folder", lambda: machine.system)
+    monkeypatch.setattr(codex, "system_folder", lambda: machine.system)
+    monkeypatch.setenv("GEMINI_CLI_SYSTEM_SETTINGS_PATH", str(machine.system / "settings.json"))
+    monkeypatch.setenv("GEMINI_CLI_SYSTEM_DEFAULTS_PATH", str(machine.system / "defaults.json"))
+    monkeypatch.setenv("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1")
     # A command sets logging up for a process of its own.
     monkeypatch.setattr(logging.getLogger(), "handlers", [])
     level = logging.getLogger("mcp_router").level
