@@ -22,12 +22,12 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-from unittest.mock import patch
 
 from sets import load, table
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
-from claude import PROGRAM, Chat, Claude, _model, _reply
+from claude import PROGRAM, Chat, Claude
+from model import message_events, streaming
 
 BUILT_IN = "built-in search"
 SETUP = {BUILT_IN: [], "gateway": ["--apply", "--no-hooks"], "gateway with hooks": ["--apply"]}
@@ -47,7 +47,7 @@ for message in map(json.loads, sys.stdin):
 
 
 class Model:
-    """Chooses each reply of the tests' scripted model from the request that it answers."""
+    """Chooses each reply from the request that it answers."""
 
     def __init__(self, is_direct: bool) -> None:
         self.is_direct = is_direct
@@ -58,11 +58,14 @@ class Model:
         self.tool, self.answer, self.searches = tool, answer, 0
         self.requests.clear()
 
-    def reply(self, model: str, *_: object) -> Iterator[tuple[str, dict]]:
-        for kind, event in _reply(model, len(self.requests[-1]["messages"]), self.calls()):
-            if "text" in event.get("delta", {}):
-                event["delta"]["text"] = self.answer
-            yield kind, event
+    def reply(self, request: dict) -> Iterator[dict] | None:
+        if not request.get("stream"):
+            return None
+        calls = []
+        if request.get("tools"):  # one without tools is a chore, such as naming the session
+            self.requests.append(request)
+            calls = self.calls()
+        return message_events(request["model"], len(request["messages"]), calls, self.answer)
 
     def calls(self) -> list[tuple[str, dict]]:
         if not self.tool:
@@ -170,11 +173,7 @@ def replay(process: subprocess.Popen, model: Model, chat: list[dict]) -> Counter
 def measure(way: str, tools: list[dict], chats: list[list[dict]]) -> Counter:
     model, counts = Model(way == BUILT_IN), Counter()
     allowed = {"mcp__router"} | {f"mcp__{tool['server']}" for tool in tools}
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        patch("claude._reply", model.reply),
-        _model([], model.requests) as url,
-    ):
+    with tempfile.TemporaryDirectory() as folder, streaming(model.reply) as url:
         claude = install(Path(folder), tools, way)
         with subprocess.Popen(
             [PROGRAM, *STREAMING, "--allowedTools", *allowed],

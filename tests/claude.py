@@ -1,16 +1,13 @@
 """The real Claude Code in a scratch home, talking to a scripted model on loopback."""
 
-import json
 import os
 import subprocess
-import threading
-from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import NamedTuple
 
 import pytest
 
+from model import message_events, streaming
 from support import NODE
 
 PROGRAM = Path(os.environ.get("MCP_ROUTER_CLAUDE") or NODE / "node_modules" / ".bin" / "claude")
@@ -95,57 +92,20 @@ class Claude:
         return done.stdout
 
 
-@contextmanager
 def _model(turns, requests):
     """The Messages API, as far as Claude Code needs it."""
 
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            if not request.get("stream"):
-                return self.send_error(404)
-            calls = []
-            if request.get("tools"):  # one without tools is a chore, such as naming the session
-                turn = turns[len(requests)] if len(requests) < len(turns) else []
-                calls = turn if isinstance(turn, list) else [turn]
-                requests.append(request)
-            self.send_response(200)
-            self.send_header("Content-Type", "text/event-stream")
-            self.end_headers()
-            for kind, event in _reply(request["model"], len(requests), calls):
-                data = json.dumps({"type": kind, **event})
-                self.wfile.write(f"event: {kind}\ndata: {data}\n\n".encode())
+    def events_for(request):
+        if not request.get("stream"):
             return None
+        calls = []
+        if request.get("tools"):  # one without tools is a chore, such as naming the session
+            turn = turns[len(requests)] if len(requests) < len(turns) else []
+            calls = turn if isinstance(turn, list) else [turn]
+            requests.append(request)
+        return message_events(request["model"], len(requests), calls)
 
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}"
-        finally:
-            server.shutdown()
-
-
-def _reply(model, turn, calls):
-    usage = {"input_tokens": 1, "output_tokens": 1}
-    message = {"id": f"msg_{turn}", "type": "message", "role": "assistant", "model": model}
-    yield "message_start", {"message": message | {"content": [], "usage": usage}}
-    blocks = [
-        (
-            {"type": "tool_use", "id": f"toolu_{turn:03}_{index:03}", "name": name, "input": {}},
-            {"type": "input_json_delta", "partial_json": json.dumps(arguments)},
-        )
-        for index, (name, arguments) in enumerate(calls)
-    ] or [({"type": "text", "text": ""}, {"type": "text_delta", "text": "Done."})]
-    for index, (block, delta) in enumerate(blocks):
-        yield "content_block_start", {"index": index, "content_block": block}
-        yield "content_block_delta", {"index": index, "delta": delta}
-        yield "content_block_stop", {"index": index}
-    stop = {"stop_reason": "tool_use" if calls else "end_turn"}
-    yield "message_delta", {"delta": stop, "usage": usage}
-    yield "message_stop", {}
+    return streaming(events_for)
 
 
 def _text(content):

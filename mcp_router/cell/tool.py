@@ -95,9 +95,9 @@ class SelectTool:
     def suggest(self, message: str, history: Sequence[object]) -> str:
         """The tools that a person's message needs, as a text for the model, or nothing."""
         catalog = self._default_catalog()
-        members = suggesting(self._preferences) | {"history": history}
+        members = suggesting(self._preferences)
         lines = {}
-        for choice in select_tools(ends_of(message), catalog, **members).selected:
+        for choice in select_tools(ends_of(message), catalog, history=history, **members).selected:
             tool = catalog[choice.id]
             lines[suggestion_line(listed_name(tool), tool, "")] = ""
         return suggestion_text(lines, has_executor=False) if lines else ""

@@ -81,10 +81,8 @@ def changes(plans: Sequence[Plan]) -> Iterator[str]:
             yield from syntax_of(listed.file.suffix).write(document).split("\n")
 
 
-def tokens_saved(servers: Sequence[Placement], assistant: Assistant) -> int:
-    """How much smaller each request to the model becomes. It may be less than 0."""
-    if assistant.defers_schemas == "wholly":
-        return 0
+def _tokens_saved(servers: Sequence[Placement], assistant: Assistant) -> int:
+    """How much smaller a request that names the tools becomes. It may be less than 0."""
     about = {server.name: About(server.tools or ()) for server in servers}
     own = meta_tools(list(about), read_only_executor=True).values()
     routed = sum(tool.tokens for tool in profiles(own)) + tokens_in(search_instructions(about))
@@ -102,14 +100,17 @@ def tokens_saved(servers: Sequence[Placement], assistant: Assistant) -> int:
 
 
 def _gain(servers: Sequence[Placement], assistant: Assistant) -> str:
-    saved = tokens_saved(servers, assistant)
-    figure = (
-        f"saves about {round(saved, -1):,} tokens a request" if saved > 0 else "saves no tokens"
-    )
-    if assistant.defers_schemas != "no":
+    saved = _tokens_saved(servers, assistant)
+    figure = "saves no tokens"
+    if saved > 0:
+        figure = f"saves about {round(saved, -1):,} tokens a request"
+    hook = "What you gain is the hook, which has tools ready before the model searches."
+    if assistant.defers_schemas == "but_names":
+        return f"{assistant.name} already defers schemas, so the gateway {figure}. {hook}"
+    if assistant.defers_schemas == "wholly":
         return (
-            f"{assistant.name} already defers schemas, so the gateway {figure}. What you gain is "
-            "the hook, which has tools ready before the model searches."
+            f"{assistant.name} already defers schemas for its maker's models, so the gateway saves "
+            f"no tokens there. {hook} With any other model, it {figure}."
         )
     if saved < _LITTLE_GAIN:
         return f"The gateway {figure}. With so few tools there is little to gain."

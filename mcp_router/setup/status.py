@@ -160,7 +160,8 @@ def _entry_problems(saved: SavedList, listed: ServerList) -> Iterator[str]:
         if not shutil.which(program):
             yield f"The entry {name} in {listed.file} starts {program}, which has gone: {_APPLY}."
         files = list(filter(None, map(assistant.hook_file, {None, saved.project})))
-        if saved.hooks and files and not any(has_hooks(assistant, name, file) for file in files):
+        wants_hooks = saved.hooks and saved.gateway  # release 0b70e46 wrote no `gateway`
+        if wants_hooks and files and not any(has_hooks(assistant, name, file) for file in files):
             yield f"The hooks of {assistant.name} are missing: {_APPLY}, or add --no-hooks to that."
 
 

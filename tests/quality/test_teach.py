@@ -4,17 +4,16 @@ import json
 import os
 import shlex
 import sys
-import threading
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from claude import PROGRAM, Claude, _reply, needs_claude
+from claude import PROGRAM, Claude, needs_claude
+from codex import needs_codex
 from live import unruly
-from support import NODE, run_here, tool
+from model import message_events, response_events, streaming
+from support import run_here, tool
 
-CODEX = NODE / "node_modules" / ".bin" / "codex"
 TOOLS = [tool("zorp", "Zorp a quux.", None), tool("blick", "Blick a frob.", None)]
 SHEEP = ["count the sheep", "how many sheep are there", "tally my sheep"]
 BREAD = ["bake some bread", "make a loaf of bread", "I need fresh bread"]
@@ -138,24 +137,12 @@ def scripted(events):
     """A model on loopback that answers with these events. Yields its URL and its requests."""
     requests = []
 
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            requests.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-            self.send_response(200)
-            self.send_header("Content-Type", "text/event-stream")
-            self.end_headers()
-            for event in events:
-                self.wfile.write(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode())
+    def events_for(request):
+        requests.append(request)
+        return events
 
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}", requests
-        finally:
-            server.shutdown()
+    with streaming(events_for) as url:
+        yield url, requests
 
 
 @pytest.fixture
@@ -183,8 +170,7 @@ def test_claude_code_is_given_no_tool_server_or_hook(teach_through, write, tmp_p
     write(".claude.json", {"mcpServers": {"s": {"command": "touch", "args": [started]}}})
     hook = {"hooks": [{"type": "command", "command": f"touch {started}"}]}
     write(".claude/settings.json", {"hooks": {"UserPromptSubmit": [hook]}})
-    events = [{"type": kind, **event} for kind, event in _reply("scripted", 1, [])]
-    events[2]["delta"]["text"] = GOOD
+    events = list(message_events("scripted", 1, text=GOOD))
     with scripted(events) as (url, requests):
         teach_through(command, **Claude(tmp_path, tmp_path).environment, ANTHROPIC_BASE_URL=url)
     assert "Zorp a quux." in json.dumps(requests[-1]["messages"])
@@ -192,16 +178,12 @@ def test_claude_code_is_given_no_tool_server_or_hook(teach_through, write, tmp_p
     assert ("haiku" in requests[-1]["model"]) is ("haiku" in command)
 
 
-@pytest.mark.skipif(not CODEX.exists(), reason="needs npm's @openai/codex in tests/node")
+@needs_codex
 @pytest.mark.parametrize("command", ["codex", "codex exec --model unknown"])
 def test_codex_is_given_no_tool_or_server(teach_through, write, tmp_path, command):
     content = [{"type": "output_text", "text": GOOD}]
     item = {"type": "message", "role": "assistant", "content": content}
-    events = [
-        {"type": "response.created", "response": {"id": "1"}},
-        {"type": "response.output_item.done", "item": item},
-        {"type": "response.completed", "response": {"id": "1"}},
-    ]
+    events = list(response_events(1, item))
     with scripted(events) as (url, requests):
         write(".codex/config.toml", _CODEX.format(url=url, started=tmp_path / "started"))
         teach_through(command)

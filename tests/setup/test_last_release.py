@@ -96,6 +96,11 @@ def test_it_keeps_serving_and_undoes(machine, office):
     assert not machine.config.exists()
 
 
+def test_status_misses_no_hook_that_was_never_installed(machine, office):
+    shown = machine.run("status", status=1)
+    assert ("which has gone" in shown, "hooks of" in shown) == (True, False)
+
+
 def test_applying_again_brings_it_up_to_date(machine, office):
     claude, codex = machine.home / ".claude.json", machine.home / ".codex/config.toml"
     assert "Added hooks" in machine.run("setup", "--apply")

@@ -167,4 +167,6 @@ def test_it_says_what_is_gained_and_given_up(machine):
         assert words in shown
     for assistant in ("cursor", "claude-code", "codex"):
         write_list(machine, assistant, office=machine.server(*wordy))
-        assert ("saves about 3," in machine.run("setup", assistant)) == (assistant == "cursor")
+        shown = machine.run("setup", assistant)
+        assert ("gateway saves about 3," in shown) == (assistant == "cursor")
+        assert ("any other model, it saves about 3," in shown) == (assistant == "codex")
