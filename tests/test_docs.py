@@ -7,6 +7,7 @@ import re
 import shlex
 import sys
 import textwrap
+from dataclasses import asdict
 from importlib import import_module
 from subprocess import check_output
 
@@ -20,7 +21,6 @@ from mcp_router.cli.parser import build_parser
 from mcp_router.common import limits
 from mcp_router.core.history import Exchange
 from mcp_router.core.overrides import Override
-from mcp_router.core.ranking.features import FEATURES
 from mcp_router.core.ranking.weights import Weights
 from mcp_router.core.request import Request
 from mcp_router.files.activity import Activity
@@ -207,7 +207,7 @@ def test_every_member_of_the_activity_log_is_named():
 
 def test_the_stored_files_shown_can_be_read():
     taught = blocks(REFERENCE / "examples.md", "json")[0]
-    assert Taught.model_validate_json(taught).examples()
+    assert Taught.model_validate_json(taught).tool("bank", "freeze_card").by_hand
     [config] = blocks(REFERENCE / "setup.md", "json")
     assert saved_lists(json.loads(config))
 
@@ -218,7 +218,7 @@ def test_the_layers_are_listed_in_order():
 
 def test_the_weights_shown_are_those_in_force():
     shown = re.findall(r"`(\w+)` = (-?\d+(?:\.\d+)?)", read(REFERENCE / "ranking.md"))
-    assert FEATURES.keys() <= dict(shown).keys()
+    assert dict(shown).keys() == asdict(Weights()).keys()
     assert [(name, float(value)) for name, value in shown] == [
         (name, getattr(Weights(), name)) for name, _ in shown
     ]
@@ -290,5 +290,5 @@ def test_the_readme_leads_to_the_manual():
 
 
 def test_the_manual_is_at_most_15_000_words():
-    pages = [*DOCS.rglob("*.md"), *HELP.parent.rglob("*.md")]
+    pages = {*PAGES, *DOCS.rglob("*.md"), *HELP.parent.rglob("*.md")}
     assert sum(len(read(page).split()) for page in pages) <= 15_000

@@ -86,12 +86,11 @@ def _flat(entry: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
 def _fields(written: dict[str, Any], assistant: Assistant, variables: Variables) -> dict[str, Any]:
     ignored = [key for key, value in written.items() if _is_ignored(key, value)]
     _refuse_lost_restrictions(written)
-    given = {
-        field: written[key]
-        for field, keys in entry_keys.SPELLINGS.items()
-        for key in reversed(keys)
-        if key in written
-    }
+    given: dict[str, Any] = {}
+    for field, keys in entry_keys.SPELLINGS.items():
+        for key in keys:
+            if key in written:
+                given.setdefault(field, written[key])
     if not all(isinstance(given.get(key, {}), Mapping) for key in ("env", "headers")):
         raise InputError("env and headers should be objects of names and values")
     indirect = parse(_Indirect, given)
@@ -194,10 +193,13 @@ def _timeouts(given: dict[str, Any], indirect: _Indirect, assistant: Assistant) 
     start = indirect.start_timeout_ms / 1000
     if not start and assistant.timeout_covers_start:
         start = call
-    return {
-        field: given.get(field, min(seconds, A_DAY) if seconds > 0 else None)
-        for field, seconds in (("start_timeout", start), ("call_timeout", call))
-    }
+    timeouts = {}
+    for field, seconds in (("start_timeout", start), ("call_timeout", call)):
+        if field in given:
+            timeouts[field] = given[field]
+        else:
+            timeouts[field] = min(seconds, A_DAY) if seconds > 0 else None
+    return timeouts
 
 
 def _tool_lists(written: dict[str, Any], variables: Variables) -> dict[str, Any]:
@@ -226,11 +228,14 @@ def _oauth(written: Any, scopes: Any) -> tuple[dict[str, Any], list[str]]:
         written = {"enabled": written}
     if not isinstance(written, Mapping):
         raise InputError("oauth: should be an object, or false")
-    fields = {key: "scopes" if key == "scope" else to_snake(str(key)) for key in written}
-    known = {field: written[key] for key, field in fields.items() if field in OAuth.model_fields}
-    return {"scopes": scopes} | known, [
-        f"oauth.{key}" for key in written if fields[key] not in known
-    ]
+    fields, unknown = {"scopes": scopes}, []
+    for key, value in written.items():
+        field = "scopes" if key == "scope" else to_snake(str(key))
+        if field in OAuth.model_fields:
+            fields[field] = value
+        else:
+            unknown.append(f"oauth.{key}")
+    return fields, unknown
 
 
 def inherited_by(assistant: Assistant) -> dict[str, str]:

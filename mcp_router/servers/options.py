@@ -51,10 +51,10 @@ class Routing(Written):
         """mcp-ts writes a group as {"tools": [...]}."""
         if not isinstance(data, Mapping) or not isinstance(data.get("groups"), Mapping):
             return data
-        groups = {
-            name: group["tools"] if isinstance(group, Mapping) and [*group] == ["tools"] else group
-            for name, group in data["groups"].items()
-        }
+        groups = dict(data["groups"])
+        for name, group in groups.items():
+            if isinstance(group, Mapping) and list(group) == ["tools"]:
+                groups[name] = group["tools"]
         return {**data, "groups": groups}
 
 

@@ -61,7 +61,9 @@ def secrets_in(values: Iterable[str], words: Sequence[str]) -> list[str]:
     found = {line for value in values for line in (value, *value.splitlines())}
     for text in [*found, *words]:
         found.update(_secret_parts(text))
-    line = [part for word in words for part in (word.split() if " -" in word else [word])]
+    line: list[str] = []
+    for word in words:  # one may be a whole command, as after `sh -c`
+        line += word.split() if " -" in word else [word]
     for flag, value in pairwise(line):
         if flag.startswith("-") and "=" not in flag and is_secret_name(flag) and value[:1] != "-":
             found.add(value)

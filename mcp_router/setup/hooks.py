@@ -26,8 +26,10 @@ def has_hooks(assistant: Assistant, gateway: str, file: Path) -> bool:
     """Whether a file has each of a gateway's hooks."""
     with suppress(InputError):
         document = read_document(file)
-        groups = [_groups(document, event, file) for event in assistant.hooks(gateway)]
-        return all(any(_is_for(gateway, group) for group in each) for each in groups)
+        for event in assistant.hooks(gateway):
+            if not any(_is_for(gateway, group) for group in _groups(document, event, file)):
+                return False
+        return True
     return False
 
 

@@ -62,7 +62,11 @@ class Plan:
 
 def served_with(plan: Plan, plans: Sequence[Plan]) -> list[Placement]:
     """What a list's gateway serves. A project's entry hides the user's, and so stands for both."""
-    return [s for one in plans if one is plan or not one.listed.project for s in one.moving]
+    served = []
+    for one in plans:
+        if one is plan or not one.listed.project:
+            served += one.moving
+    return served
 
 
 def held_entries(listed: ServerList, saved: SavedList | None) -> dict[str, Any]:

@@ -7,7 +7,6 @@ import shlex
 from collections.abc import Iterator
 from contextlib import chdir
 from dataclasses import replace
-from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
@@ -73,10 +72,12 @@ class Planner:
 
     def left_alone(self) -> list[Source]:
         """The current project's own files, if they have servers."""
-        here = [each for each in self._sources[1:] if each.project == os.getcwd()]
-        return [
-            each for each in here if any(one.entries and not one.gateways() for one in each.lists)
-        ]
+        sources = []
+        for source in self._sources[1:]:
+            has_servers = any(one.entries and not one.gateways() for one in source.lists)
+            if has_servers and source.project == os.getcwd():
+                sources.append(source)
+        return sources
 
     async def _plan(self, listed: ServerList) -> Plan:
         whole = self._whole(listed)
@@ -156,11 +157,15 @@ class Planner:
 
     def _gateway_name(self) -> str:
         """One name for the whole file. A project's own file must not hide the user's gateway."""
-        written = (name for one in self._source.lists for name in one.gateways())
-        stem = "project-router" if self._source.project else "router"
-        taken = {name for one in self._lists for name in one.entries}
-        names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
-        return next(written, None) or next(name for name in names if name not in taken)
+        for listed in self._source.lists:
+            for name in listed.gateways():
+                return name
+        name = stem = "project-router" if self._source.project else "router"
+        number = 1
+        while any(name in listed.entries for listed in self._lists):
+            number += 1
+            name = f"{stem}-{number}"
+        return name
 
     def _reason_not_to_start(
         self, whole: ServerList, server: Placement, rulebooks: list[Rulebook]

@@ -48,8 +48,9 @@ def consequences(plans: Sequence[Plan]) -> Iterator[str]:
         return
     assistant, saved = moves[0].listed.assistant, moves[0].saved
     events = assistant.hooks(saved.gateway) if saved.hooks else {}
-    for file in hook_files(assistant, [plan.listed.project for plan in moves]) if events else ():
-        yield f"Hooks in {file}: {', '.join(events)}. --no-hooks leaves them out."
+    if events:
+        for file in hook_files(assistant, [plan.listed.project for plan in moves]):
+            yield f"Hooks in {file}: {', '.join(events)}. --no-hooks leaves them out."
     for key, value in assistant.settings.items():
         yield f"Unless you have set it, {key} becomes {value}, for every server."
     yield "For the servers that move, you give up:"

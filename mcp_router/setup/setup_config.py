@@ -111,10 +111,13 @@ class SetupConfig:
     def replace(self, file: Path, lists: Iterable[SavedList]) -> None:
         """Save these lists in place of those from `file`. A config left with nothing is removed."""
         by_place = {(one.file, one.key): one for one in lists}
-        kept = [
-            by_place.pop((o.file, o.key), None) if o.file == str(file) else o for o in self.lists
-        ]
-        self.lists = [*filter(None, kept), *by_place.values()]
+        kept = []
+        for old in self.lists:
+            if old.file != str(file):
+                kept.append(old)
+            elif (old.file, old.key) in by_place:
+                kept.append(by_place.pop((old.file, old.key)))
+        self.lists = [*kept, *by_place.values()]
         before = self._written
         if self.lists != before:
             self._write(is_losing=any(self._loses_an_entry(one) for one in before))

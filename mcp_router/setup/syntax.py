@@ -152,10 +152,14 @@ def _json_span(text: str, key: Key, name: str) -> Span:
 
 def _edit_json(text: str, key: Key, taken: Collection[str], added: Added) -> str:
     members, _ = _json_object(text, key)
-    cuts = [
-        (m.start, m.end if m.comma is None else m.comma + 1) for m in members if m.name in taken
-    ]
-    kept = [member for member in members if member.name not in taken]
+    cuts, kept = [], []
+    for member in members:
+        if member.name not in taken:
+            kept.append(member)
+        elif member.comma is None:
+            cuts.append((member.start, member.end))
+        else:
+            cuts.append((member.start, member.comma + 1))
     if kept and kept[-1].comma is not None and members[-1].comma is None:
         cuts.append((kept[-1].comma, kept[-1].comma + 1))
     text = _without(text, cuts, _json_comments(text))
