@@ -141,7 +141,8 @@ def fit_of(best, steps, retriever):
     terms = [(term.weight, retriever.hits[s]) for step in steps for s, term in step.terms.items()]
     salience = sum(n * hits.salience for n, hits in terms) / sum(n for n, _ in terms)
     importance = sum(n * hits.importance for n, hits in terms)
-    outright = best / salience / w.full_fit
+    familiarity = sum(n * hits.importance * hits.closest for n, hits in terms) / importance
+    outright = best / salience / w.full_fit * familiarity**w.familiarity_power
     return min(1, max(outright, best / importance / w.full_cover))
 
 

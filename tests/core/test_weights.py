@@ -102,7 +102,7 @@ CASES = {
 SHAPING = """usual_cost usual_message self_contained most_repeats saturation usual_description
 usual_parameters unseen_tools unlisted numeral fragment crowd candidate major_step minor_step later
 full_fit full_cover fit_power share_power semantic full_similarity proper_name new_request remark
-follow_bias reading_power least_likelihood chat_words chat_fit chat_bias"""
+follow_bias reading_power least_likelihood chat_words chat_fit chat_bias familiarity_power"""
 
 
 def first(call, tools, weights):

@@ -13,19 +13,25 @@ _LEAST_STRENGTH = 0.01  # for its logarithm
 
 def strength_of(best: float, steps: Sequence[Step], retriever: Retriever) -> float:
     """1 or more if the best match is strong, or has nearly all that a short query says."""
-    weights = retriever.index.weights
-    count = salience = importance = 0.0
+    weights, hits = retriever.index.weights, retriever.hits
+    count = salience = importance = familiar = 0.0
     for step in steps:
+        closest: dict[str, float] = {}
         for stem, term in step.terms.items():
-            if term.origin != stem and term.origin in step.terms:
-                continue  # what a phrase stands for is said once, by the phrase
-            hits = retriever.hits[stem]
-            count += term.weight
-            salience += term.weight * hits.salience
-            importance += term.weight * hits.importance
+            # What a phrase stands for is said once, by the phrase.
+            origin = term.origin if term.origin in step.terms else stem
+            closest[origin] = max(closest.get(origin, 0.0), hits[stem].closest)
+        for stem, closeness in closest.items():
+            weight, found = step.terms[stem].weight, hits[stem]
+            count += weight
+            salience += weight * found.salience
+            importance += weight * found.importance
+            familiar += weight * found.importance * closeness
     if not importance:
         return 0.0
-    outright = best / (salience / count) / weights.full_fit
+    # Words that the catalog has nothing for are a sign that the task is foreign to it.
+    familiarity = math.pow(familiar / importance, weights.familiarity_power)
+    outright = familiarity * best / (salience / count) / weights.full_fit
     cover = best / importance / weights.full_cover
     return max(outright, cover)
 

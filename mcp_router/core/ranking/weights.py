@@ -16,12 +16,12 @@ class Weights:
     fade: float = 0.03  # lost for each term before it in its step
     # A borrowed term's weight, for a query that says nothing of its own.
     earlier: float = 0.5  # one of the last two messages, or of the last tool's name
-    offer: float = 1.36  # one of the assistant's last offer, if the user agrees to it
+    offer: float = 1.6  # one of the assistant's last offer, if the user agrees to it
     repeated: float = 0.68  # more for the last request and tool, if the user asks for them again
     new_request: float = 0.25  # how much less a message leans, read as a new request
     details: float = 1.0  # "get", after a tool that searches or lists
-    remark: float = 0.6  # how much less it leans if it seems to want no tool
-    follow_bias: float = 1.18  # added to the log-odds that it is a follow-up
+    remark: float = 0.51  # how much less it leans if it seems to want no tool
+    follow_bias: float = 1.64  # added to the log-odds that it is a follow-up
     reading_power: float = 0.3
     least_likelihood: float = 0.6  # of a reading that is kept
     small_talk: float = 0.3  # a word such as "again" or "now" in the query itself
@@ -29,8 +29,8 @@ class Weights:
     self_contained: float = 3.5  # the salience at which a query borrows half as much
 
     # Retrieve: BM25F, where a word in the description counts 1.
-    name: float = 1.65  # tags and title too
-    server: float = 3.01
+    name: float = 1.8  # tags and title too
+    server: float = 3.55
     parameters: float = 0.64
     examples: float = 1.88
     most_repeats: int = 3  # in one field
@@ -56,7 +56,7 @@ class Weights:
     candidate: float = 0.39  # the share of the step's best BM25F × prior that makes a candidate
     name_covered: float = 0.28
     context: float = 0.41
-    question_reads: float = 0.21
+    question_reads: float = 0.16
     order_reads: float = 0.095
     order_writes: float = 0.19
     no_examples: float = 0.43
@@ -77,14 +77,15 @@ class Weights:
     later: float = 0.97  # for each "then" before a step, and for a tool that leads none
     named: float = 0.9  # the part of the score that goes to being called by name
     full_fit: float = 3.15  # the match of a full fit, for a query of typical words
-    full_cover: float = 0.9  # or this share of the importance of all its words
+    full_cover: float = 0.97  # or this share of the importance of all its words
+    familiarity_power: float = 0.12
     fit_power: float = 2.0
-    share_power: float = 2.5
+    share_power: float = 2.45
 
     # The log-odds that a person's message wants a tool.
-    chat_words: float = 1.1  # times what its wording says
-    chat_fit: float = 0.7  # times the logarithm of the strength
-    chat_bias: float = 2.5
+    chat_words: float = 1.3  # times what its wording says
+    chat_fit: float = 0.6  # times the logarithm of the strength
+    chat_bias: float = 2.7
 
     # Embeddings.
     semantic: float = 0.35  # their share of the blend
