@@ -78,6 +78,7 @@ OTHERS = [
     "test_tool_with_logging",
     "test_tool_with_progress",
     "test_sampling",
+    "test_missing_capability",
 ]
 PROMPTS = {
     "test_simple_prompt": lambda given: text("Hello"),
@@ -117,6 +118,9 @@ async def call_tool(context: ServerRequestContext, params: types.CallToolRequest
     elif name == "test_sampling":
         messages = [types.SamplingMessage.model_validate(SAMPLE["messages"][0])]
         await session.create_message(messages, max_tokens=9, related_request_id=related)
+    elif name == "test_missing_capability" and not session.client_capabilities.sampling:
+        needed = {"requiredCapabilities": {"sampling": {}}}
+        raise MCPError(types.MISSING_REQUIRED_CLIENT_CAPABILITY, "It needs sampling", needed)
     elif name.startswith("test_tool_with"):
         for done in (0, 50, 100):
             await session.report_progress(done, 100)
