@@ -1,24 +1,40 @@
 """The gateway's time beside a direct call and FastMCP's proxy, its start, load and tokens.
 
-python benchmarks/gateway.py [overhead | start | under_load | tokens]...
+    python benchmarks/gateway.py [overhead | start | under_load | tokens | searches]...
+    python benchmarks/gateway.py soak [--minutes 12] [--full-log]
+
+`searches` times each of real_mcp's queries over its 21 servers' tools, as a search and as a
+suggestion: in this process, and as a client on stdio sees it. The searches' first pass meets cold
+caches, and warms some for the suggestions. The usage log is off; `soak` times a search with it on.
+
+`soak` runs only when named. With both logs on, it searches with ever-new queries, calls the first
+tool of each answer, and reads the gateway's memory each minute. It rests for most of the time.
+`--full-log` begins with a usage log that is at its bound, as after months of use.
 """
 
+import argparse
 import asyncio
 import json
+import random
+import string
 import sys
 import tempfile
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager
 from functools import partial
 from pathlib import Path
-from statistics import fmean, median
+from statistics import fmean, median, quantiles
 
 import psutil
 from mcp import Client, StdioServerParameters, types
 
+from mcp_router.api import Catalog, select_tools
 from mcp_router.core.profile import estimate_tokens
 from mcp_router.files.reader import read_document
+from mcp_router.files.usage import MAX_LOG_BYTES, Use
+from mcp_router.menu.menu import DEFAULT_BUDGET_TOKENS, DEFAULT_MAX_TOOLS, Menu
+from mcp_router.menu.suggestions import SUGGESTING
 from mcp_router.router.client.listing import is_for_a_model
 
 from sets import SHARED, load, table
@@ -51,13 +67,18 @@ HELLO = {"message": "hello"}
 STARTS = 5
 TURNS, CALLS_IN_A_ROW = 10, 100
 LOAD_CALLS, AT_ONCE = 5_000, 50
+PASSES = 5
+REST = 4  # the soak's pause, as a multiple of the time that a search and its call took
 
 
 @asynccontextmanager
-async def gateway(servers: dict[str, dict], **options: object) -> AsyncIterator[Client]:
+async def gateway(
+    servers: dict[str, dict], usage_log: str | None = None, **options: object
+) -> AsyncIterator[Client]:
     config = Path(SCRATCH.name, "mcp.json")
     options["start_timeout"] = 120  # 21 servers start at once, on a small machine
-    config.write_text(json.dumps({"mcpServers": servers, "tool-router": options}))
+    sections = {"tool-router": options, "mcp-router": {"usage_log": usage_log}}
+    config.write_text(json.dumps({"mcpServers": servers, **sections}))
     args = ["-m", "mcp_router", "gateway", "--config", str(config)]
     async with python(*args, XDG_CONFIG_HOME=SCRATCH.name, APPDATA=SCRATCH.name) as client:
         yield client
@@ -88,7 +109,7 @@ async def tokens() -> None:
     }.items():
         async with gateway(REPLAYED, **options) as client:
             if name == "`search`":
-                answers = await searches(client)
+                answers = await search_answers(client)
             tools = await settled_listing(client)
         cost = sum(estimate_tokens(t.name, t.description or "", t.input_schema) for t in tools)
         rows.append([name, len(tools), cost])
@@ -113,9 +134,13 @@ async def search(client: Client, query: str) -> str:
     return (await client.call_tool("mcp_search_tools", {"query": query})).content[0].text
 
 
-async def searches(client: Client) -> list[str]:
+async def wait_for_servers(client: Client) -> None:
     while "unavailable" in json.loads(await search(client, "wait")):
         await asyncio.sleep(1)
+
+
+async def search_answers(client: Client) -> list[str]:
+    await wait_for_servers(client)
     return [await search(client, case["query"]) for case in load("real_mcp")[1] if case["relevant"]]
 
 
@@ -203,8 +228,110 @@ async def under_load() -> None:
     print(f"The gateway's MB after each thousand: {', '.join(megabytes)}")
 
 
+async def searches() -> None:
+    tools, cases = load("real_mcp")
+    queries = [case["query"] for case in cases]
+    catalog = Catalog(tools)
+    menu = Menu(list(catalog), DEFAULT_BUDGET_TOKENS, DEFAULT_MAX_TOOLS, {})
+
+    async def search_here(query: str) -> object:
+        return menu.search(catalog, query)
+
+    async def suggest_here(query: str) -> object:
+        return select_tools(query, catalog, no_fallback=True, **SUGGESTING)
+
+    rows = [
+        ["a search, in the process", *await spread(search_here, queries)],
+        ["a suggestion, in the process", *await spread(suggest_here, queries)],
+    ]
+    async with gateway(REPLAYED, activity_log=True) as client:
+        await wait_for_servers(client)
+        assert "additionalContext" in await suggest(client, "fork a GitHub repository")
+        rows.append(["a search, for a client", *await spread(partial(search, client), queries)])
+        rows.append(
+            ["a suggestion, for a client", *await spread(partial(suggest, client), queries)]
+        )
+    heads = [f"ms, {len(tools)} tools", "first pass: median", "95th", "later: median", "95th"]
+    print(table(heads, rows), end="\n\n")
+
+
+async def suggest(client: Client, prompt: str) -> str:
+    """Not by `call_tool`, which lists the tools again after each call of one that is unlisted."""
+    params = types.CallToolRequestParams(name="mcp_suggest_tools", arguments={"prompt": prompt})
+    request = types.CallToolRequest(params=params)
+    return (await client.session.send_request(request, types.CallToolResult)).content[0].text
+
+
+async def spread(ask: Callable[[str], Awaitable[object]], queries: list[str]) -> list[str]:
+    """The median and 95th percentile of the first pass, and then those of the others."""
+    times = []
+    for query in queries * PASSES:
+        began = time.perf_counter()
+        await ask(query)
+        times.append(1e3 * (time.perf_counter() - began))
+    figures = []
+    for taken in (times[: len(queries)], times[len(queries) :]):
+        figures += [median(taken), quantiles(taken, n=20)[-1]]
+    return [f"{ms:.2f}" for ms in figures]
+
+
+def new_uses() -> Iterator[Use]:
+    """real_mcp's queries without end, each with a word that was never seen."""
+    chance = random.Random(0)
+    cases = [case for case in load("real_mcp")[1] if case["relevant"]]
+    while True:
+        case = chance.choice(cases)
+        word = "".join(chance.choices(string.ascii_lowercase, k=8))
+        yield Use(query=f"{case['query']} {word}", relevant=case["relevant"])
+
+
+def fill(log: Path, uses: Iterator[Use]) -> None:
+    with log.open("wb") as file:
+        while file.tell() < MAX_LOG_BYTES:
+            file.write(f"{next(uses).line()}\n".encode())
+
+
+async def search_and_call(client: Client, query: str) -> float:
+    """Returns the search's seconds."""
+    began = time.perf_counter()
+    reply = json.loads(await search(client, query))
+    seconds = time.perf_counter() - began
+    names = [tool["name"] for tool in reply["tools"]] + list(reply.get("others", {}))
+    if names:
+        await client.call_tool("mcp_execute_tool", {"tool_name": names[0], "args": {}})
+    return seconds
+
+
+async def soak(minutes: int, full_log: bool) -> None:
+    log = Path(SCRATCH.name, "usage.jsonl")
+    log.touch()
+    uses = new_uses()
+    if full_log:
+        fill(log, uses)
+    async with gateway(REPLAYED, str(log), activity_log=True, check_arguments=False) as client:
+        [process] = psutil.Process().children()
+        await wait_for_servers(client)
+        print(table(["minute", "MB", "usage log, kB", "searches", "a search's median ms"], []))
+        for minute in range(1, minutes + 1):
+            times = []
+            end = time.perf_counter() + 60
+            while (began := time.perf_counter()) < end:
+                times.append(await search_and_call(client, next(uses).query))
+                await asyncio.sleep(REST * (time.perf_counter() - began))
+            megabytes = process.memory_info().rss / 1e6
+            kilobytes = log.stat().st_size / 1e3
+            sizes = f"{megabytes:.1f} | {kilobytes:.0f}"
+            print(f"| {minute} | {sizes} | {len(times)} | {1e3 * median(times):.0f} |", flush=True)
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (overhead, start, under_load, tokens)}
+    parts = {part.__name__: part for part in (overhead, start, under_load, tokens, searches)}
+    parser = argparse.ArgumentParser()
+    parser.add_argument("parts", nargs="*", default=list(parts))
+    parser.add_argument("--minutes", type=int, default=12)
+    parser.add_argument("--full-log", action="store_true")
+    given = parser.parse_args()
+    parts["soak"] = partial(soak, given.minutes, given.full_log)
     with SCRATCH:
-        for name in sys.argv[1:] or parts:
+        for name in given.parts:
             asyncio.run(parts[name]())
