@@ -143,7 +143,8 @@ async def connected(url: str, kind: Kind, address: str) -> AsyncIterator[Client]
         headers={"Authorization": f"Bearer {TOKEN}"},
         timeout=None,
     )
-    transport = streamable_http_client(url, http_client=http)
+    # By default, a reply that is cut short ends the client, and not just the call.
+    transport = streamable_http_client(url, http_client=http, keep_open_on_network_error=True)
     callback = answer if kind.is_asked else None
     async with http, Client(transport, mode=kind.mode, elicitation_callback=callback) as client:
         yield client
