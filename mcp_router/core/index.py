@@ -123,6 +123,7 @@ class CatalogIndex:
                 excluded[position] = cause
         return Competition(excluded, Retriever(self.inverted, excluded))
 
-    def _signature(self, position: int) -> str:
+    def _signature(self, position: int, *, is_named: bool = True) -> str:
         tool = self.tools[position]
-        return signature(tool.name, tool.description, tool.input_schema)
+        name = tool.name if is_named else ""
+        return signature(name, tool.description, tool.input_schema)

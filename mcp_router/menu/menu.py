@@ -18,13 +18,14 @@ from mcp_router.common.errors import InputError, needs_extra, quoted
 from mcp_router.common.names import GET_SCHEMA, exposed_name
 from mcp_router.common.text import shortened
 from mcp_router.common.validation import parse
+from mcp_router.core.index import CatalogIndex
 from mcp_router.core.profile import ToolProfile
 from mcp_router.core.ranking.decision import Ranked
 from mcp_router.core.request import Request
 from mcp_router.core.select import select
 from mcp_router.menu.overview import About, what_it_is_for
 from mcp_router.menu.reply import Reply
-from mcp_router.schema.signature import signature, summary
+from mcp_router.schema.signature import summary
 from mcp_router.schema.trim import trimmed
 
 DEFAULT_MAX_TOOLS = 40
@@ -157,9 +158,9 @@ class Menu:
             reply.say("Embeddings failed, so only words were matched.")
         self._add_outages(reply)
         if fitting:
-            shown = self._offer(reply, fitting, tools, ranked)
+            shown = self._offer(reply, fitting, catalog.index, ranked)
         else:
-            shown = self._redirect(reply, ranked)
+            shown = self._redirect(reply, catalog.index, ranked)
         if page > 1:
             matching = [tools[hit.position] for hit in _matching(ranking.above(0.0))]
             rest = self._lines((tool for tool in matching if tool.id not in shown), _LINE_WIDTH)
@@ -196,10 +197,11 @@ class Menu:
         self,
         reply: Reply,
         fitting: Sequence[Ranked],
-        tools: Sequence[ToolProfile],
+        index: CatalogIndex,
         ranked: Iterable[ToolProfile],
     ) -> list[str]:
         """Fill the reply, most useful part first. Returns the ids that it shows."""
+        tools = index.tools
         best = tools[fitting[0].position]
         leaders = [tools[hit.position] for hit in fitting if hit.leads]
         length = _length_for(fitting, best)
@@ -215,7 +217,7 @@ class Menu:
             shown.append(best.id)
         else:
             reply.say(f"The best match, {listed_name(best)}, is too large to show here in full.")
-        shown += self._add_signatures(reply, candidates[len(shown) : signed])
+        shown += self._add_signatures(reply, index, candidates[len(shown) : signed])
         for server in dict.fromkeys(tool.server for tool in [best, *leaders]):
             if text := self.servers.get(server, About()).instructions:
                 reply.add("instructions", server, shortened(text, _INSTRUCTIONS_WIDTH))
@@ -226,11 +228,13 @@ class Menu:
             reply.say(f"{cut} weaker matches are not shown; ask for page 2.", last_word=True)
         return shown
 
-    def _redirect(self, reply: Reply, ranked: Iterable[ToolProfile]) -> list[str]:
+    def _redirect(
+        self, reply: Reply, index: CatalogIndex, ranked: Iterable[ToolProfile]
+    ) -> list[str]:
         """Give a search that found nothing a next step. Returns the ids that it shows."""
         signed, described, named = _WHEN_NONE_FITS
         nearest = list(islice(ranked, min(named, self.max_tools)))
-        if shown := self._add_signatures(reply, nearest[:signed]):
+        if shown := self._add_signatures(reply, index, nearest[:signed]):
             reply.say("`others` has the nearest.")
         reply.say(_HOW_TO_BROWSE)
         is_whole = True
@@ -241,11 +245,13 @@ class Menu:
             reply.say("An empty query lists every server.", last_word=True)
         return shown + self._add_tail(reply, nearest[signed:], described - signed)
 
-    def _add_signatures(self, reply: Reply, tools: Iterable[ToolProfile]) -> list[str]:
+    def _add_signatures(
+        self, reply: Reply, index: CatalogIndex, tools: Iterable[ToolProfile]
+    ) -> list[str]:
         """Add signatures, or short lines where those do not fit. Returns the ids added."""
         added = []
         for tool in tools:
-            line = signature("", tool.description, tool.input_schema)
+            line = index.signature(index.positions[tool.id], is_named=False)
             is_added = self._add(reply, tool, line)
             if not is_added:
                 is_added = self._add(reply, tool, summary(tool.description, _LINE_WIDTH))

@@ -29,7 +29,8 @@ class Caller:
     async def ask(self, question: Question) -> Answer:
         """The client's answer. Raises `MCPError` if it cannot or will not give one."""
         if self.channel is None or not self._has_declared(question):
-            raise MCPError(types.INVALID_REQUEST, f"No client can be asked {question.method} here")
+            message = f"No client can be asked {question.method} here. If yours can, reconnect it"
+            raise MCPError(types.INVALID_REQUEST, message)
         return await self.channel(question)
 
     def _has_declared(self, question: Question) -> bool:
