@@ -34,7 +34,7 @@ from mcp_router.core.profile import estimate_tokens
 from mcp_router.files.reader import read_document
 from mcp_router.files.usage import MAX_LOG_BYTES, Use
 from mcp_router.menu.menu import DEFAULT_BUDGET_TOKENS, DEFAULT_MAX_TOOLS, Menu
-from mcp_router.menu.suggestions import suggesting
+from mcp_router.menu.suggestions import SUGGESTING
 from mcp_router.router.client.listing import is_for_a_model
 
 from sets import SHARED, load, table
@@ -238,7 +238,7 @@ async def searches() -> None:
         return menu.search(catalog, query)
 
     async def suggest_here(query: str) -> object:
-        return select_tools(query, catalog, no_fallback=True, **suggesting({}))
+        return select_tools(query, catalog, no_fallback=True, **SUGGESTING)
 
     rows = [
         ["a search, in the process", *await spread(search_here, queries)],

@@ -17,7 +17,7 @@ from mcp_router.core.answer import Selection
 from mcp_router.core.request import Request
 from mcp_router.files.settings import LoadedSettings
 from mcp_router.menu.menu import listed_name
-from mcp_router.menu.suggestions import suggesting, suggestion_line, suggestion_text
+from mcp_router.menu.suggestions import SUGGESTING, suggestion_line, suggestion_text
 from mcp_router.schema.arguments import read_arguments
 
 DESCRIPTION = (
@@ -95,7 +95,7 @@ class SelectTool:
     def suggest(self, message: str, history: Sequence[object]) -> str:
         """The tools that a person's message needs, as a text for the model, or nothing."""
         catalog = self._default_catalog()
-        members = suggesting(self._preferences)
+        members = {**self._preferences, **SUGGESTING}
         lines = {}
         for choice in select_tools(ends_of(message), catalog, history=history, **members).selected:
             tool = catalog[choice.id]

@@ -7,21 +7,15 @@ from mcp_router.common.names import EXECUTE, EXECUTE_READ_ONLY, SEARCH
 from mcp_router.core.profile import ToolProfile
 from mcp_router.schema.signature import signature
 
-_LEAST_RELEVANCE = 0.2  # no one asked for a suggestion, so it must be surer than a search's result
-
-
-def suggesting(preferences: Mapping[str, Any]) -> dict[str, Any]:
-    """The user's arguments for `select_tools`, changed so that its answer is a suggestion."""
-    return {
-        **preferences,
-        "chat": True,
-        "detail": "signature",
-        "max_tools": 5,
-        "budget_tokens": 400,
-        "min_relevance": max(preferences.get("min_relevance", 0), _LEAST_RELEVANCE),
-        "pinned": (),
-        "omit_rejected": True,
-    }
+SUGGESTING: Mapping[str, Any] = {
+    "chat": True,
+    "detail": "signature",
+    "max_tools": 5,
+    "budget_tokens": 400,
+    "pinned": (),
+    "omit_rejected": True,
+}
+"""The arguments of `select_tools` that make its answer a suggestion."""
 
 
 def suggestion_line(name: str, tool: ToolProfile, mark: str) -> str:

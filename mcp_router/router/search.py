@@ -11,7 +11,7 @@ from mcp_router.common.errors import InputError
 from mcp_router.common.names import GET_SCHEMA, SEARCH, SEARCH_REGEX
 from mcp_router.core.profile import ToolProfile
 from mcp_router.menu.menu import Menu, asks_for_everything, definition
-from mcp_router.menu.suggestions import suggesting
+from mcp_router.menu.suggestions import SUGGESTING
 from mcp_router.router.directory import Directory, Entry
 from mcp_router.router.embedder import AnyEmbedFn
 from mcp_router.router.indexer import Indexer
@@ -46,7 +46,7 @@ class Searcher:
     async def suggest(self, message: str, **members: Any) -> list[ToolProfile]:
         """What a person's message needs, among our tools and those that stayed in the assistant."""
         catalog = await self.catalog_for_suggestions()
-        ids = await self._selected(message, catalog, **suggesting(self._preferences), **members)
+        ids = await self._selected(message, catalog, **SUGGESTING, **members)
         return [catalog.index.tools[catalog.index.positions[tool_id]] for tool_id in ids]
 
     async def catalog_for_suggestions(self) -> Catalog:

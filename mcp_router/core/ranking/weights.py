@@ -10,7 +10,7 @@ class Weights:
     # Parse: a term's weight, where a plain word's is 1.
     literal: float = 0.22  # a word inside a URL, a path or an id
     quoted: float = 0.39
-    proper_name: float = 0.05  # a word with a capital in mid-sentence, which no tool has
+    proper_name: float = 0.11  # a word with a capital in mid-sentence, which no tool has
     kind: float = 0.99  # the word that a value stands for
     phrase: float = 0.6  # the words that an abbreviation or a phrase stands for
     fade: float = 0.03  # lost for each term before it in its step
@@ -18,10 +18,10 @@ class Weights:
     earlier: float = 0.5  # one of the last two messages, or of the last tool's name
     offer: float = 1.6  # one of the assistant's last offer, if the user agrees to it
     repeated: float = 0.68  # more for the last request and tool, if the user asks for them again
-    new_request: float = 0.25  # how much less a message leans, read as a new request
+    new_request: float = 0.31  # how much less a message leans, read as a new request
     details: float = 1.0  # "get", after a tool that searches or lists
-    remark: float = 0.51  # how much less it leans if it seems to want no tool
-    follow_bias: float = 1.64  # added to the log-odds that it is a follow-up
+    remark: float = 0.45  # how much less it leans if it seems to want no tool
+    follow_bias: float = 1.41  # added to the log-odds that it is a follow-up
     reading_power: float = 0.3
     least_likelihood: float = 0.6  # of a reading that is kept
     small_talk: float = 0.3  # a word such as "again" or "now" in the query itself
@@ -38,7 +38,7 @@ class Weights:
     length_norm: float = 0.4  # b
     usual_description: float = 18  # in words; fixed, so that no other tool sways a tool's score
     usual_parameters: float = 27
-    idf_power: float = 0.6
+    idf_power: float = 0.56
     unseen_tools: float = 13  # idf counts them in, so that it works for a catalog of two
     unlisted: float = 1.4  # the salience of a word that the table lacks
     numeral: float = 0.2  # of a number or a version
@@ -59,7 +59,7 @@ class Weights:
     question_reads: float = 0.16
     order_reads: float = 0.095
     order_writes: float = 0.19
-    no_examples: float = 0.43
+    no_examples: float = 0.41
     deprecated: float = -0.3
     ruled_out: float = -0.5
     cost: float = -0.02
@@ -67,7 +67,7 @@ class Weights:
     short_name: float = 0.07
     number: float = 0.1
     server_named: float = 0.32
-    just_used: float = -0.2
+    just_used: float = -0.24
     last_tool: float = 0.5
     last_server: float = 0.61
 
@@ -76,16 +76,16 @@ class Weights:
     minor_step: float = 0.3  # under this share, a step has no claim to a tool of its own
     later: float = 0.97  # for each "then" before a step, and for a tool that leads none
     named: float = 0.9  # the part of the score that goes to being called by name
-    full_fit: float = 3.15  # the match of a full fit, for a query of typical words
-    full_cover: float = 0.97  # or this share of the importance of all its words
-    familiarity_power: float = 0.12
+    full_fit: float = 3.11  # the match of a full fit, for a query of typical words
+    full_cover: float = 0.98  # or this share of the importance of all its words
+    familiarity_power: float = 0.08
     fit_power: float = 2.0
     share_power: float = 2.45
 
     # The log-odds that a person's message wants a tool.
-    chat_words: float = 1.3  # times what its wording says
-    chat_fit: float = 0.6  # times the logarithm of the strength
-    chat_bias: float = 2.7
+    chat_words: float = 1.85  # times what its wording says
+    chat_fit: float = 0.57  # times the logarithm of the strength
+    chat_bias: float = 3.61
 
     # Embeddings.
     semantic: float = 0.35  # their share of the blend
