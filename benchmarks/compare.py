@@ -104,6 +104,27 @@ def quality() -> None:
     draw({system: by_set for system, by_set in scores.items() if system != BLEND})
 
 
+def searches() -> None:
+    """Recall in five when a model has written the searches, some of which name a server."""
+    tools, cases = load("searches")
+    systems = {OURS: ours}
+    for name, peer in peers.LEXICAL.items():
+        systems[name] = peers.budgeted(peer, joins_history=False)
+    row = ["recall5"]
+    for build in systems.values():
+        by_server = {None: build(tools)}
+        for server in {tool["server"] for tool in tools}:
+            by_server[server] = build([tool for tool in tools if tool["server"] == server])
+        recalls = []
+        for case in cases:
+            found = []
+            for search in case["searches"]:
+                found += by_server[search.get("server")](search["query"], **judge.RANKING)
+            recalls.append(judge.recall(case, found))
+        row.append(f"{100 * fmean(recalls):.1f}")
+    print(table(["a model's searches", *systems], [row]), end="\n\n")
+
+
 def draw(scores: dict[str, dict[str, dict[str, float]]]) -> None:
     plt.rcParams |= {"svg.fonttype": "none", "svg.hashsalt": "", "font.size": 9}
     figure, panels = plt.subplots(1, 2, figsize=(9, 4.6), sharey=True, layout="constrained")
@@ -125,5 +146,6 @@ def draw(scores: dict[str, dict[str, dict[str, float]]]) -> None:
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ("speed", "quality"):
-        {"speed": speed, "quality": quality}[part]()
+    parts = {"speed": speed, "quality": quality, "searches": searches}
+    for part in sys.argv[1:] or parts:
+        parts[part]()

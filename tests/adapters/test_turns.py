@@ -375,7 +375,7 @@ def test_talk_adds_no_tool_but_a_search_for_the_same_words_does():
 
 def test_a_weak_match_pushes_out_no_tool_that_was_used_or_strongly_matched():
     tools = named("send_email", "get_weather", "book_meeting_room_slot")
-    weak = Event("user", "find us a room in the hotel")
+    weak = Event("user", "book a slot at the gym for Friday")
     assert Selector({}).shown(tools, [weak]) == ["book_meeting_room_slot"]
     events = [Event("call", "send_email"), Event("user", "get the weather"), weak]
     assert Selector({"max_shown": 2}).shown(tools, events) == ["send_email", "get_weather"]

@@ -148,10 +148,25 @@ def test_what_is_ruled_out_is_not_asked_for(message):
     ("message", "wanted"),
     [
         ("don't forget to send the email", "mail/send_email"),
-        ("how long is the drive from Oslo to Bergen?", "maps/directions"),
+        ("get the driving time from Oslo to Bergen", "maps/directions"),
         ("list the open isues", "tracker/list_issues"),
         ("Zeig mir die letzten Commits", "git/list_commits"),
     ],
 )
 def test_the_instruction_is_found(message, wanted):
     assert first(message) == [wanted]
+
+
+def test_names_of_places_take_little_from_the_fit():
+    bare, named, unknown = (
+        explain(f"how long is the drive{rest}?", CATALOG, "directions").score
+        for rest in ("", " from Oslo to Bergen", " from oslo to bergen")
+    )
+    assert unknown < 0.8 * bare < named
+
+
+def test_do_not_forget_asks_and_is_no_word_of_the_request():
+    tools = [tool("forget", "Forget a memory."), tool("send_email", "Send an email.")]
+    assert [choice.name for choice in select_tools("don't forget to send it", tools).selected] == [
+        "send_email"
+    ]

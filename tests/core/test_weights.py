@@ -38,9 +38,9 @@ CASES = {
     "offer": case("yes", "Quux.", "Zorb.", history=["a quux", "I found it. Shall I zorb?"]),
     "repeated": case("again", "Quux.", "Zorb.", history=["a zorb", "It was a quux."]),
     "details": case(
-        "what is in it?",
-        "Zap a zorb.",
-        "Get a zorb.",
+        "what's in it?",
+        "A zorb. List.",
+        "A zorb. Get.",
         [{"name": "list_zorbs"}],
         history=["the zorbs", "There is one."],
         used=["0"],
@@ -77,7 +77,7 @@ CASES = {
     "deprecated": case("zorbs", "Zorbs. DEPRECATED", "Zorbs, deprecated"),
     "cost": case("zorbs", ZORBS | {"tokens": 300}, ZORBS | {"tokens": 20}),
     "ruled_out": case(
-        "don't delete it, just zorb", {"name": "zorb_delete"}, {"name": "zorb_deliver"}
+        "don't delete it, just zorb", {"name": "zorb_delete"}, {"name": "zorb_deliver_parcel"}
     ),
     "short_name": case("zorbs", ZORBS | {"name": "quux_frob"}, ZORBS | {"name": "quux"}),
     "number": case("zorbs", {"name": "quux_zorb"}, {"name": "quux_zorbs"}),

@@ -91,7 +91,7 @@ class NameIndex:
 
 def _may_name(chunk: Chunk) -> bool:
     """A name in a URL, a path or a quotation is payload. One alone in backticks is not."""
-    if chunk.is_ruled_out:
+    if not chunk.stems:  # it was negated
         return False
     if chunk.is_quoted and not chunk.text[0] == chunk.text[-1] == "`":
         return False
