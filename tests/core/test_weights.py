@@ -39,9 +39,9 @@ CASES = {
     "repeated": case("again", "Quux.", "Zorb.", history=["a zorb", "It was a quux."]),
     "details": case(
         "what's in it?",
-        "A zorb. List.",
+        "A zorb.",
         "A zorb. Get.",
-        [{"name": "list_zorbs"}],
+        [{"name": "query_zorbs"}],
         history=["the zorbs", "There is one."],
         used=["0"],
     ),

@@ -10,7 +10,8 @@ _MACHINE_LINE = re.compile(
     r"""(?:\ {2}|\t) \s* (?![-*•\s]|\d+[.)])
       | \s* (?: [>{}\[\]<$|] | "\w+": | Traceback | at\ \S+[.(] | \d{4}-\d\d-\d\d[T\ ]\d
               | \d\d:\d\d | [\w.]{0,80}(?:Error|Exception)\b: | (?:From|To|Cc|Date|Subject):
-              | (?:ERROR|WARN|WARNING|INFO|DEBUG|FATAL|FAIL|FAILED)\b | (?:error|fatal|panic): )
+              | (?:ERROR|WARN|WARNING|INFO|DEBUG|FATAL|FAIL|FAILED)\b | (?:error|fatal|panic):
+              | \S{200} )
       | .* (?: [{};] \s* $ | \S\ {3,}\S )""",
     re.VERBOSE,
 )

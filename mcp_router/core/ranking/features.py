@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from mcp_router.core.language.sentences import Intent
 from mcp_router.core.language.vocabulary import vocabulary
+from mcp_router.core.language.words import stems
 from mcp_router.core.profile import ToolProfile
 from mcp_router.core.ranking.postings import InvertedIndex
 from mcp_router.core.ranking.query import Reading, Step
@@ -128,7 +129,8 @@ def _servers_named(situation: Situation) -> set[str]:
     by_stem = situation.retriever.index.servers_by_stem
     servers: set[str] = set()
     for stem, term in situation.step.terms.items():
-        if stem in by_stem and term.origin == stem:
+        # Not by what a word stands for: "notes.txt" does not name a server "files".
+        if stem in by_stem and term.origin == stem and stem in stems(term.word):
             servers |= by_stem[stem]
     return servers
 

@@ -12,7 +12,7 @@ class Weights:
     quoted: float = 0.39
     proper_name: float = 0.11  # a word with a capital in mid-sentence, which no tool has
     kind: float = 0.99  # the word that a value stands for
-    phrase: float = 0.6  # the words that an abbreviation or a phrase stands for
+    phrase: float = 0.65  # the words that an abbreviation or a phrase stands for
     fade: float = 0.03  # lost for each term before it in its step
     # A borrowed term's weight, for a query that says nothing of its own.
     earlier: float = 0.5  # one of the last two messages, or of the last tool's name

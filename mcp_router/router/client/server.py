@@ -186,6 +186,8 @@ class Server:
             self._let_go(session)
         if self._session is None and self.state is not State.CLOSED and not self.spec.problem:
             await self._next_attempt()
+            if self.state is State.UNAVAILABLE and self._login_stamp() != self._login_in_use:
+                await self._next_attempt()  # that one had begun before the new login
 
     async def finish_calls(self) -> None:
         """Wait for the calls that are in flight."""
