@@ -86,11 +86,21 @@ def systems_for(name: str) -> dict[str, Callable]:
     return systems | {BLEND: partial(router, embed_fn=minilm.embed)}
 
 
+def scores_on(name: str) -> dict[str, dict[str, float]]:
+    scores = {}
+    for system, build in systems_for(name).items():
+        scores[system] = judge.score(build, *load(name))
+    print(name, scores, file=sys.stderr, flush=True)  # the whole run takes many minutes
+    return scores
+
+
 def quality() -> None:
     scores: dict[str, dict[str, dict[str, float]]] = defaultdict(dict)
-    for name in [*RANKED, *OTHERS]:
-        for system, build in systems_for(name).items():
-            scores[system][name] = judge.score(build, *load(name))
+    names = [*RANKED, *OTHERS]
+    with ProcessPoolExecutor() as pool:
+        for name, by_system in zip(names, pool.map(scores_on, names), strict=True):
+            for system, figures in by_system.items():
+                scores[system][name] = figures
     for figure in judge.FIGURES:
         rows = [
             [name, *(each[name][figure] for each in scores.values())]

@@ -15,7 +15,9 @@ LONGEST = 256  # tokens, as the model's card says
 def _model() -> tuple[CompiledTokenizer, onnxruntime.InferenceSession]:
     tokenizer = Tokenizer.from_file(hf_hub_download(REPOSITORY, "tokenizer.json"))
     tokenizer.padding, tokenizer.truncation = None, Truncation(max_length=LONGEST)
-    session = onnxruntime.InferenceSession(hf_hub_download(REPOSITORY, "onnx/model.onnx"))
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1  # each core scores a set of its own
+    session = onnxruntime.InferenceSession(hf_hub_download(REPOSITORY, "onnx/model.onnx"), options)
     return tokenizer.compile(), session
 
 
