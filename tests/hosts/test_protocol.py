@@ -14,6 +14,7 @@ from live import (
     gateway,
     gateway_on_http,
     gateway_process,
+    names,
     real_servers,
     shorten,
     text,
@@ -344,6 +345,26 @@ class TestPromptsAndResources:
             await client.call_tool("toggle-subscriber-updates")
             await until(lambda: told)
         assert told[0] == uri
+
+    async def test_a_subscription_outlasts_a_change_to_the_servers_entry(self, listing):
+        async def is_reloaded():
+            return "more__add" in await names(client)
+
+        async def keep_striking():
+            while True:
+                await client.call_tool("strike")
+
+        async with (
+            gateway(listing(s=NEWEST)) as client,
+            client.listen(resource_subscriptions=["clock://now"]) as updates,
+        ):
+            listing(s=NEWEST | {"env": {"EXTRAS": "changed"}}, more=unruly())
+            await until(is_reloaded)
+            with anyio.fail_after(PATIENCE):
+                async with anyio.create_task_group() as tasks:
+                    tasks.start_soon(keep_striking)
+                    assert await anext(updates) == ResourceUpdated("clock://now")
+                    tasks.cancel_scope.cancel()
 
     async def test_a_newer_subscriber_hears_of_a_newer_servers_updates(self, listing):
         async with (

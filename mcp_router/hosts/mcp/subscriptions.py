@@ -20,7 +20,7 @@ from mcp_router.hosts.mcp.resources import Resources
 from mcp_router.router import ToolRouter
 from mcp_router.router.client.server import Server
 
-Watches = dict[str, tuple[Server, str]]
+Watches = dict[str, tuple[str, str]]
 """One client's subscriptions: each URI as it wrote it, with the server and the server's own URI."""
 
 
@@ -51,10 +51,8 @@ class Subscriptions:
         async for event in self._pending:
             if event == ToolsListChanged():
                 before, self.shown = self.shown, await self._router.list_tools()
-                if before in (
-                    None,
-                    self.shown,
-                ):  # as under `search`, where the meta-tools stay the same
+                # Under `search` the meta-tools stay the same.
+                if before in (None, self.shown):
                     continue
             await self._bus.publish(event)
 
@@ -95,15 +93,18 @@ class Subscriptions:
     ) -> types.EmptyResult:
         """Serve `resources/unsubscribe`."""
         if watched := self._watches.get(identity_of(context), {}).pop(params.uri, None):
-            server, uri = watched
-            await server.watch(uri, -1)
+            await self._unwatch(*watched)
         return types.EmptyResult()
 
     async def _watch(self, watches: Watches, uri: str) -> None:
         server, bare = (await self._resources.find(uri))[0]
         if uri not in watches:
-            watches[uri] = server, bare
+            watches[uri] = server.name, bare
             await server.watch(bare, +1)
+
+    async def _unwatch(self, name: str, uri: str) -> None:
+        if server := self._router.client.by_name.get(name):  # it may have left the config
+            await server.watch(uri, -1)
 
     @asynccontextmanager
     async def _subscriber(self, identity: object) -> AsyncIterator[Watches]:
@@ -113,8 +114,8 @@ class Subscriptions:
         finally:
             self._watches.pop(identity, None)
             with anyio.CancelScope(shield=True):
-                for server, uri in watches.values():
-                    await server.watch(uri, -1)
+                for name, uri in watches.values():
+                    await self._unwatch(name, uri)
 
     def _note(self, server: Server | None, events: list[ServerEvent]) -> None:
         for event in events:
@@ -126,7 +127,7 @@ class Subscriptions:
         elif isinstance(message, types.ResourceUpdatedNotification):
             for watches in self._watches.values():
                 for written, watched in watches.items():
-                    if watched == (server, message.params.uri):
+                    if watched == (server.name, message.params.uri):
                         self._pending.add(ResourceUpdated(written))
 
 

@@ -181,6 +181,8 @@ class MultiSessionClient:
                 self.by_name[name].spec = spec
             else:
                 self.by_name[name] = Server(name, spec, self._auth.get(name), self)
+                if name in before:
+                    self.by_name[name].watched.update(before[name].watched)
         if self._default_caller is None:
             self.version += 1
             return

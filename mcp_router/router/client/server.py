@@ -103,7 +103,8 @@ class Server:
         self._session: Session | None = None
         self._login_in_use: object = None
         self._negotiation: Negotiation = "probe"
-        self._watched: Counter[str] = Counter()
+        self.watched: Counter[str] = Counter()
+        """How many clients watch each resource."""
         self._stale: set[Kind] = set()
         self._has_stale = asyncio.Event()
         self._wanted = asyncio.Event()
@@ -132,12 +133,12 @@ class Server:
 
     async def watch(self, uri: str, change: Literal[1, -1]) -> None:
         """Count one subscriber more or fewer for a resource's updates."""
-        self._watched += Counter({uri: change})
+        self.watched += Counter({uri: change})
         if change > 0:
             await self.wake()
         if self._session:
             with anyio.move_on_after(self._owner.timings.extras):
-                await self._session.watch(self._watched)
+                await self._session.watch(self.watched)
 
     # Requests.
 
@@ -363,7 +364,7 @@ class Server:
                 starting.deadline = math.inf
                 lists |= await self._fetch_extras(session, kinds[1:], self._owner.timings.extras)
                 self._became_ready(session, lists)
-                tasks.start_soon(session.watch, self._watched)
+                tasks.start_soon(session.watch, self.watched)
                 # Nothing replays what changed before a subscription began.
                 tasks.start_soon(session.listen, lambda: self._expire(kinds))
                 tasks.start_soon(self._keep_listed, session)
@@ -391,7 +392,7 @@ class Server:
         while self._session is session:
             await anyio.sleep(self._owner.timings.poll)
             timeout = self._owner.timeouts.idle_timeout
-            if not timeout or session.calls.are_running or self._watched:
+            if not timeout or session.calls.are_running or self.watched:
                 continue
             if self._owner.is_starting(math.inf):  # a command is waiting to see them all running
                 continue
