@@ -142,19 +142,17 @@ offer = {"role": "assistant", "content": "Shall I read the file notes.txt?"}
 """
     asked, agreed, elsewhere, thanked = hermes(
         """[
-            begin("cli", "read the file notes.txt"),
+            begin("cli", "read notes.txt"),
             begin("cli", "yes please", offer),
-            begin("telegram", "read the file notes.txt"),
+            begin("telegram", "read notes.txt"),
             begin("cli", "thanks"),
         ]""",
         setup=setup,
         platform_toolsets={"cli": ["file"], "telegram": ["terminal"]},
     )
-    assert ["\nread_file(path" in said for said in (asked, agreed, elsewhere)] == [
-        True,
-        True,
-        False,
-    ]
+    assert "\nread_file(path" in asked
+    assert "\nread_file(path" in agreed
+    assert "read_file" not in elsewhere
     assert ("mcp_select" in thanked, "Suggested" in thanked) == (True, False)
 
 
