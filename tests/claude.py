@@ -1,14 +1,13 @@
 """The real Claude Code in a scratch home, talking to a scripted model on loopback."""
 
 import os
-import subprocess
 from pathlib import Path
 from typing import NamedTuple
 
 import pytest
 
 from model import message_events, streaming
-from support import NODE
+from support import NODE, output_of
 
 PROGRAM = Path(os.environ.get("MCP_ROUTER_CLAUDE") or NODE / "node_modules" / ".bin" / "claude")
 
@@ -79,17 +78,8 @@ class Claude:
 
     def _run(self, args, turns, requests):
         with _model(turns, requests) as url:
-            done = subprocess.run(
-                [PROGRAM, *map(str, args)],
-                cwd=self.project,
-                env=self.environment | {"ANTHROPIC_BASE_URL": url},
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                encoding="utf-8",
-                timeout=120,
-            )
-        assert done.returncode == 0, done.stdout + done.stderr
-        return done.stdout
+            environment = self.environment | {"ANTHROPIC_BASE_URL": url}
+            return output_of([PROGRAM, *map(str, args)], self.project, environment)
 
 
 def _model(turns, requests):

@@ -2,13 +2,12 @@
 
 import json
 import os
-import subprocess
 from pathlib import Path
 
 import pytest
 
 from model import response_events, streaming
-from support import NODE
+from support import NODE, output_of
 
 PROGRAM = Path(os.environ.get("MCP_ROUTER_CODEX") or NODE / "node_modules" / ".bin" / "codex")
 
@@ -38,17 +37,7 @@ class Codex:
 
     def run(self, *args):
         """Run a command such as `codex mcp add`, and return what it prints."""
-        done = subprocess.run(
-            [PROGRAM, *args],
-            cwd=self.project,
-            env=self.environment,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            encoding="utf-8",
-            timeout=120,
-        )
-        assert done.returncode == 0, done.stdout + done.stderr
-        return done.stdout
+        return output_of([PROGRAM, *args], self.project, self.environment)
 
     def chat(self, *calls, flags=(), prompt="Go."):
         """Have the model make one `(tool, arguments)` call a turn, and return what it was sent."""

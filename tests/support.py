@@ -109,3 +109,18 @@ def with_npm_client(args, *calls):
 def parts_of(why):
     """An explanation's score, as the manual says to compute it."""
     return sum(word.points for word in why.words) * math.prod(why.factors.values()) + why.bonus
+
+
+def output_of(command, folder, environment):
+    """What a program prints, which must succeed. It gets no variable but those given."""
+    done = subprocess.run(
+        command,
+        cwd=folder,
+        env=environment,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        encoding="utf-8",
+        timeout=120,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout

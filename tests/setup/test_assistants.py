@@ -2,7 +2,6 @@
 
 import json
 import re
-import subprocess
 
 import pytest
 
@@ -16,7 +15,7 @@ import codex as codex_cli
 from claude import Claude, needs_claude
 from codex import Codex, needs_codex
 from live import real_servers
-from support import COMMAND, needs_node
+from support import COMMAND, needs_node, output_of
 
 DEPLOYS = "tell the team in #deploys that we're live"
 POST = {
@@ -36,20 +35,6 @@ RECORDS = [
     for kind in ("draft", "open", "overdue", "paid", "foreign", "recurring")
     for noun in ("invoice", "order", "quote", "refund", "receipt", "contract", "payout")
 ]
-
-
-def output_of(command, folder, environment):
-    done = subprocess.run(
-        command,
-        cwd=folder,
-        env=environment,
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        encoding="utf-8",
-        timeout=120,
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
 
 
 @needs_node
