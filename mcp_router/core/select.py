@@ -72,7 +72,8 @@ def _parse(request: Request, index: CatalogIndex, retriever: Retriever) -> _Quer
         texts = *request.history, "" if last_tool is None else index.tools[last_tool].name
         earlier = Earlier(*(parser.steps(read_message(text)) for text in texts))
         readings = readings_of(steps, wording, earlier, index.inverted)
-        if offer := accepted_offer(steps, earlier):  # "yes" wants a tool if what was offered does
+        # "Yes" wants a tool if what was offered does.
+        if request.chat and (offer := accepted_offer(steps, earlier)):
             chunks = [chunk for step in offer for chunk in step.chunks]
             offered = wording_of(Message(chunks, [], has_paste=False))
             wording = wording._replace(wants=(wording.wants + offered.wants) / 2)

@@ -132,9 +132,13 @@ class Planner:
             and (None in (one.project, listed.project) or one.project == listed.project)
         ]
 
+    def _wider_than(self, listed: ServerList) -> list[ServerList]:
+        """Those of them that are in force in every project."""
+        return [one for one in self._beside(listed) if not one.project]
+
     def _to_save(self, whole: ServerList, earlier: SavedList | None) -> SavedList:
         assistant, wishes = self._source.assistant, self._wishes
-        wider = [one for one in self._beside(whole) if not one.project]
+        wider = self._wider_than(whole)
         names = sorted({name for one in (whole, *wider) for name in one.entries})
         kept, forced, hooks = set(wishes.keep), set(wishes.move), True
         if earlier:
@@ -170,7 +174,7 @@ class Planner:
     def _reason_not_to_start(
         self, whole: ServerList, server: Placement, rulebooks: list[Rulebook]
     ) -> str:
-        wider = [one for one in self._beside(whole) if not one.project]
+        wider = self._wider_than(whole)
         if whole.is_off(server.name) or any(o.turns_off(server.name) for o in (whole, *wider)):
             return "it is turned off"
         words = " ".join([server.spec.command, *server.spec.args])

@@ -182,12 +182,12 @@ class Server:
     async def wake(self) -> None:
         """If there is no session, try to open one at once, and wait a while for it."""
         # A server may tie a session to the login that began it.
-        if (session := self._session) and self._login_stamp() != self._login_in_use:
+        if (session := self._session) and self._login_has_changed():
             await session.calls.finish()
             self._let_go(session)
         if self._session is None and self.state is not State.CLOSED and not self.spec.problem:
             await self._next_attempt()
-            if self.state is State.UNAVAILABLE and self._login_stamp() != self._login_in_use:
+            if self.state is State.UNAVAILABLE and self._login_has_changed():
                 await self._next_attempt()  # that one had begun before the new login
 
     async def finish_calls(self) -> None:
@@ -406,8 +406,11 @@ class Server:
             session.closed.set()
 
     async def _new_login(self) -> None:
-        while self._login_stamp() == self._login_in_use and not self._wanted.is_set():
+        while not self._login_has_changed() and not self._wanted.is_set():
             await anyio.sleep(self._owner.timings.poll)
+
+    def _login_has_changed(self) -> bool:
+        return self._login_stamp() != self._login_in_use
 
     def _login_stamp(self) -> object:
         return self.login and self.login.stamp()

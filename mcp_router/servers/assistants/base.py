@@ -144,12 +144,12 @@ def output_of(command: Sequence[str], cwd: str) -> subprocess.CompletedProcess[s
 
 def suggestion_hook(gateway: str) -> dict[str, Any]:
     """The hook that has the gateway read each prompt."""
-    given = {name: f"${{{name}}}" for name in ("prompt", "session_id", "transcript_path")}
-    return {"hooks": [mcp_hook(gateway, SUGGEST, given)]}
+    return {"hooks": [mcp_hook(gateway, SUGGEST, ["prompt", "session_id", "transcript_path"])]}
 
 
-def mcp_hook(gateway: str, tool: str, given: dict[str, str]) -> dict[str, Any]:
+def mcp_hook(gateway: str, tool: str, fields: Sequence[str]) -> dict[str, Any]:
     """A hook that calls a tool of the running gateway, so that no process starts."""
+    given = {name: f"${{{name}}}" for name in fields}  # the assistant fills these in
     return {"type": "mcp_tool", "server": gateway, "tool": tool, "input": given, "timeout": 10}
 
 

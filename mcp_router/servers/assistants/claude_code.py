@@ -108,10 +108,9 @@ class ClaudeCode(Assistant):
         return _home() / "settings.json"
 
     def hooks(self, gateway: str) -> dict[str, dict[str, Any]]:
-        given = {name: f"${{{name}}}" for name in ("tool_name", "tool_input", "permission_mode")}
         approval = {
             "matcher": f"^mcp__{plain(gateway)}__.*",
-            "hooks": [mcp_hook(gateway, APPROVE, given)],
+            "hooks": [mcp_hook(gateway, APPROVE, ["tool_name", "tool_input", "permission_mode"])],
         }
         return {"UserPromptSubmit": suggestion_hook(gateway), "PreToolUse": approval}
 
