@@ -186,8 +186,10 @@ class Server:
             await session.calls.finish()
             self._let_go(session)
         if self._session is None and self.state is not State.CLOSED and not self.spec.problem:
+            # Asked now, as the next attempt may have begun by the time that we hear of this one.
+            is_overtaken = self.state is not State.IDLE and self._login_has_changed()
             await self._next_attempt()
-            if self.state is State.UNAVAILABLE and self._login_has_changed():
+            if is_overtaken and self.state is State.UNAVAILABLE:
                 await self._next_attempt()  # that one had begun before the new login
 
     async def finish_calls(self) -> None:
