@@ -6,7 +6,8 @@ Start with `select_tools`. A `Catalog` indexes tools once, and `explain` shows t
 'create_issue'
 """
 
-from mcp_router.api import Catalog, explain, select_tools
+from mcp_router.api import explain, select_tools
+from mcp_router.catalog import Catalog
 from mcp_router.common.errors import InputError
 from mcp_router.core.answer import Choice, Fallback, Rejection, Selection
 from mcp_router.core.profile import ToolProfile

@@ -1,25 +1,16 @@
-"""What callers use: a catalog, selecting from it, and asking why."""
+"""What callers use: selecting from a catalog, and asking why."""
 
-import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import lru_cache, partial
-from os import PathLike
-from pathlib import Path
-from typing import Any, Self
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from pydantic_core import to_json
 
-from mcp_router.common.errors import InputError, located, quoted
-from mcp_router.common.text import counted
+from mcp_router.catalog import Catalog, CatalogCache, Tools, index_of
 from mcp_router.common.validation import parse
 from mcp_router.core.answer import Selection
 from mcp_router.core.explanation import Explanation, explanation_of
 from mcp_router.core.formats import fields_of
-from mcp_router.core.index import CatalogIndex
-from mcp_router.core.overrides import overridden, unmatched_warnings
-from mcp_router.core.profile import Definition, ToolProfile, detached, listed, profiles
-from mcp_router.core.ranking.embeddings import EmbedFn
+from mcp_router.core.profile import ToolProfile
 from mcp_router.core.request import (
     DEFAULT_BUDGET_TOKENS,
     DEFAULT_MAX_TOOLS,
@@ -28,122 +19,20 @@ from mcp_router.core.request import (
     Request,
 )
 from mcp_router.core.select import select
-from mcp_router.core.verdict import Verdict
 from mcp_router.core.wording import selection_of
-from mcp_router.files.catalog import read_tools
-from mcp_router.files.settings import load_overrides
+from mcp_router.files.catalog import tools_in
 
-_CACHED_LISTS = 4
-
-OverridesSource = Mapping[str, Any] | str | PathLike[str] | None
-
-
-class Catalog:
-    """Tools, indexed once. It is immutable, can be pickled, and can be shared between threads.
-
-    It has a length, and yields its tools as `ToolProfile`s in the order of their ids. `id in
-    catalog` and `catalog[id]` look one up. Schemas are copied on the way in and on the way out.
-
-    Args:
-        tools: `ToolProfile`s, or tools as MCP, a model's API or an agent framework defines them.
-            Of those that share an id the first counts, and answers reject the rest as duplicates.
-        embed_fn: A function from a list of texts to their vectors, whose similarity is then
-            blended into the ranking.
-        phrasebook: Whether tools of well-known servers get the examples that come with the package.
-        overrides: Your own word on tools, or the path of a file that holds it. A key is an id, a
-            name or a glob pattern. Its `examples`, `tags` and `permissions` add to the tool's, and
-            its `description`, `enabled`, `fallback_id` and `tokens` replace them. A key that
-            matches no tool gets a `UserWarning`.
-
-    Raises:
-        InputError: A tool or an override is not valid. The message names it, and the field.
-
-    >>> catalog = Catalog([{"name": "nap"}], overrides={"nap": {"examples": ["I am sleepy"]}})
-    >>> select_tools("so sleepy today", catalog).selected[0].matched
-    {'sleepy': 'sleepy (example)'}
-    """
-
-    def __init__(
-        self,
-        tools: Iterable[Definition],
-        *,
-        embed_fn: EmbedFn | None = None,
-        phrasebook: bool = True,
-        overrides: OverridesSource = None,
-    ) -> None:
-        if not isinstance(phrasebook, bool):
-            raise InputError(f"phrasebook: should be True or False (got {quoted(phrasebook)})")
-        validated = profiles(
-            detached(t) if isinstance(t, ToolProfile) else t for t in listed(tools)
-        )
-        if overrides:
-            with located("overrides"):
-                written = load_overrides(overrides, Path())
-            validated, unmatched = overridden(validated, written)
-            for warning in unmatched_warnings(unmatched, written):
-                warnings.warn(warning, stacklevel=2)
-        self._options: dict[str, Any] = {"embed_fn": embed_fn, "phrasebook": phrasebook}
-        self.index = CatalogIndex(validated, phrasebook=phrasebook, embed_fn=embed_fn)
-        """Internal: what the rest of this package selects from. It may change in any release."""
-
-    @classmethod
-    def load(
-        cls,
-        *paths: str | PathLike[str],
-        embed_fn: EmbedFn | None = None,
-        phrasebook: bool = True,
-        overrides: OverridesSource = None,
-    ) -> Self:
-        """Read a catalog from files.
-
-        Args:
-            *paths: Files of tools, or folders of them. A file's stem names its tools' server.
-            embed_fn: As for `Catalog`.
-            phrasebook: The same.
-            overrides: The same.
-
-        Returns:
-            One catalog of all their tools.
-
-        Raises:
-            InputError: A file cannot be read, or a tool in it is not valid.
-
-        >>> import pathlib, tempfile
-        >>> with tempfile.TemporaryDirectory() as folder:
-        ...     _ = pathlib.Path(folder, "mail.json").write_text('[{"name": "send"}]')
-        ...     [tool.id for tool in Catalog.load(folder)]
-        ['mail/send']
-        """
-        return cls(read_tools(paths), embed_fn=embed_fn, phrasebook=phrasebook, overrides=overrides)
-
-    def __len__(self) -> int:
-        return len(self.index.tools)
-
-    def __iter__(self) -> Iterator[ToolProfile]:
-        return map(detached, self.index.tools)
-
-    def __contains__(self, tool_id: object) -> bool:
-        return tool_id in self.index.positions
-
-    def __getitem__(self, tool_id: str) -> ToolProfile:
-        return detached(self.index.tools[self.index.positions[tool_id]])
-
-    def __repr__(self) -> str:
-        return f"<Catalog of {counted(len(self), 'tool')}>"
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        # The index is rebuilt, as it is larger than the tools and differs between releases.
-        tools = [*self.index.given, *self.index.duplicates]
-        return partial(type(self), **self._options), (tools,)
+_recent_lists = CatalogCache()
 
 
 def select_tools(
     query: str,
-    tools: Catalog | Iterable[Definition],
+    tools: Catalog | Tools,
     *,
     max_tools: int = DEFAULT_MAX_TOOLS,
     budget_tokens: int = DEFAULT_BUDGET_TOKENS,
     min_relevance: float = DEFAULT_MIN_RELEVANCE,
+    granted_permissions: str | Sequence[str] | None = None,
     required_permissions: str | Sequence[str] = (),
     forbidden_permissions: str | Sequence[str] = (),
     failed_tool_id: str | None = None,
@@ -168,9 +57,12 @@ def select_tools(
         max_tools: The most tools to keep.
         budget_tokens: The most that they may cost. A tool too large for what is left is skipped.
         min_relevance: The floor, from 0.0 to 1.0. Raise it to abstain more and keep fewer.
+        granted_permissions: What the user may do. A tool competes only if each permission that it
+            declares is among these. An empty list grants none, and None checks nothing. Here and
+            in the next two arguments, a permission may be a pattern, such as `billing:*`.
         required_permissions: Keep only tools that declare all of these.
-        forbidden_permissions: Reject tools that declare any of these. MCP's `destructiveHint`
-            declares `destructive`.
+        forbidden_permissions: Reject tools that declare any of these. A tool whose MCP hints make
+            it destructive declares `destructive`.
         failed_tool_id: A tool that failed. The answer is then one replacement for it.
         no_fallback: Give no fallback preview, and no replacement.
         scope: Only tools of this scope compete.
@@ -199,15 +91,31 @@ def select_tools(
     >>> select_tools("yes, go ahead", tools, history=history).selected[0].id
     'send_email'
     """
-    given, defaults = locals(), select_tools.__kwdefaults__ or {}
-    # A default needs no checking, and checking them all would be a tenth of a call's time.
-    members = {name: given[name] for name in defaults if given[name] is not defaults[name]}
-    return selection_of(_verdict({"query": query, **members}, tools))
+    arguments = {
+        "query": query,
+        "max_tools": max_tools,
+        "budget_tokens": budget_tokens,
+        "min_relevance": min_relevance,
+        "granted_permissions": granted_permissions,
+        "required_permissions": required_permissions,
+        "forbidden_permissions": forbidden_permissions,
+        "failed_tool_id": failed_tool_id,
+        "no_fallback": no_fallback,
+        "scope": scope,
+        "omit_rejected": omit_rejected,
+        "extra_stopwords": extra_stopwords,
+        "aliases": aliases,
+        "history": history,
+        "used": used,
+        "pinned": pinned,
+        "detail": detail,
+        "chat": chat,
+    }
+    request = parse(Request, arguments)
+    return selection_of(select(request, index_of(as_catalog(tools))))
 
 
-def explain(
-    query: str, tools: Catalog | Iterable[Definition], tool_id: str, **members: Any
-) -> Explanation:
+def explain(query: str, tools: Catalog | Tools, tool_id: str, **members: Any) -> Explanation:
     """Say why one tool got its score, and what kept it out, beside the tool that came first.
 
     Args:
@@ -229,37 +137,21 @@ def explain(
     >>> why.rank, why.winner.id, [(each.word, each.met) for each in why.winner.words]
     (2, 'create_issue', [('open', 'create'), ('ticket', 'issue')])
     """
-    return explanation_of(_verdict({**members, "query": query}, tools), tool_id)
+    request = parse(Request, {**members, "query": query})
+    return explanation_of(select(request, index_of(as_catalog(tools))), tool_id)
 
 
-def _verdict(members: dict[str, Any], tools: Catalog | Iterable[Definition]) -> Verdict:
-    request = parse(Request, members)
-    catalog = tools if isinstance(tools, Catalog) else _indexed(tools)
-    return select(request, catalog.index)
-
-
-def _indexed(tools: Iterable[Definition]) -> Catalog:
+def as_catalog(tools: Catalog | Tools) -> Catalog:
     """A catalog of the tools, which is the same one as last time if they have not changed."""
-    definitions = listed(tools)
+    if isinstance(tools, Catalog):
+        return tools
+    definitions = tools_in(tools)
     try:
-        fields = [
-            each if isinstance(each, dict | ToolProfile) else fields_of(each)
-            for each in definitions
-        ]
-        content = to_json(fields, fallback=repr)
+        content = to_json(list(map(_as_data, definitions)), fallback=repr)
     except ValueError:  # indexing says what is wrong with them, if anything is
         return Catalog(definitions)
-    return _catalog_of(_ToolList(content, definitions))
+    return _recent_lists.get(content, lambda: definitions)
 
 
-@dataclass(frozen=True)
-class _ToolList:
-    content: bytes
-    definitions: list[Definition] = field(compare=False)
-
-
-@lru_cache(_CACHED_LISTS)
-def _catalog_of(tools: _ToolList) -> Catalog:
-    catalog = Catalog(tools.definitions)
-    tools.definitions.clear()  # the cache keeps its key, and must not keep the caller's objects
-    return catalog
+def _as_data(definition: object) -> object:
+    return definition if isinstance(definition, dict | ToolProfile) else fields_of(definition)

@@ -22,6 +22,7 @@ from mcp_router.cli.gateway import gateway_from
 from mcp_router.cli.live import endpoint_from
 from mcp_router.cli.parser import build_parser
 from mcp_router.router import MultiSessionClient, ToolRouter
+from mcp_router.router.client.pool import Pool
 
 from support import COMMAND, NODE, ROOT
 
@@ -130,8 +131,8 @@ def shorten(monkeypatch, **seconds):
         if name in _SDK_TIMINGS:
             monkeypatch.setattr(_SDK_TIMINGS[name], value)
         else:
-            timings = replace(MultiSessionClient.timings, **{name: value})
-            monkeypatch.setattr(MultiSessionClient, "timings", timings)
+            timings = replace(Pool.timings, **{name: value})
+            monkeypatch.setattr(Pool, "timings", timings)
 
 
 def text(result):

@@ -27,12 +27,12 @@ from mcp_router.files.activity import Activity
 from mcp_router.files.reader import parse_json, read_document
 from mcp_router.files.settings import Settings
 from mcp_router.files.taught import Taught
+from mcp_router.gateway.setup.discovery import assistants
 from mcp_router.quality.evaluation import Case
 from mcp_router.router import MultiSessionClient
 from mcp_router.servers.options import RouterSection
 from mcp_router.servers.saved_lists import SavedList, saved_lists
 from mcp_router.servers.spec import OAuth
-from mcp_router.setup.discovery import assistants
 
 from live import PATIENCE, real_servers
 from support import ROOT, needs_node, run_here

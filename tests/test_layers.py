@@ -18,20 +18,24 @@ LAYERS = [
     "schema",
     "core",
     "files",
+    "catalog",
     "api",
+    "threads",
     "quality",
     "menu",
-    "cell",
     "servers",
+    "serving",
+    "cell",
+    "turns",
     "router",
     "adapters",
-    "setup",
-    "hosts",
+    "proxy",
+    "gateway",
     "cli",
 ]
 MAY_IMPORT = {layer: set(LAYERS[: at + 1]) for at, layer in enumerate(LAYERS)}
-for inner in ("servers", "router"):
-    MAY_IMPORT[inner].remove("cell")
+MAY_IMPORT["router"] -= {"cell", "serving", "turns"}
+MAY_IMPORT["proxy"] -= {"router", "adapters"}
 IMPURE = {"asyncio", "datetime", "logging", "os", "random", "secrets", "socket", "time", "urllib"}
 CONNECTING = {"httpx2", "mcp", "socket", "subprocess", "urllib"}
 HERMES = {"hermes_cli", "tools", "toolsets", "gateway"}  # the host brings them
@@ -40,8 +44,6 @@ HERMES = {"hermes_cli", "tools", "toolsets", "gateway"}  # the host brings them
 def imports(layer):
     files = [*(PACKAGE / layer).rglob("*.py"), *PACKAGE.glob(f"{layer}.py")]
     for file in files:
-        if file.parent == PACKAGE / "router" / "adapters":  # released paths, which only forward
-            continue
         for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
             if isinstance(node, ast.Import):
                 yield from (alias.name.split(".") for alias in node.names)
@@ -67,8 +69,8 @@ def test_the_core_has_no_clock_randomness_or_logging():
     )
 
 
-@pytest.mark.parametrize("layer", ["common", "core", "files", "api", "quality", "cell", "menu"])
-def test_the_selector_and_the_cell_cannot_connect(layer):
+@pytest.mark.parametrize("layer", ["common", "core", "files", "api", "quality", "menu", "turns"])
+def test_the_selector_cannot_connect(layer):
     assert not {parts[0] for parts in imports(layer)} & CONNECTING
 
 

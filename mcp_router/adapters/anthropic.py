@@ -14,12 +14,12 @@ from mcp_router.common.errors import InputError, needs_extra, quoted
 with needs_extra("mcp"):
     from mcp import types
 
-from mcp_router.adapters import search
 from mcp_router.adapters.results import Media, is_common_image, parts_of
 from mcp_router.common.names import SEARCH
 from mcp_router.common.text import to_json
 from mcp_router.router import ToolRouter
 from mcp_router.schema.portable import portable, with_note
+from mcp_router.turns import search
 
 __all__ = ["dispatch", "search_tools", "tools"]
 

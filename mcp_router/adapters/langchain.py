@@ -13,11 +13,11 @@ with needs_extra("langchain"):
     from langchain_core.tools import BaseTool, StructuredTool, ToolException
     from mcp import types
 
-from mcp_router.adapters import search
 from mcp_router.adapters.results import Media, is_common_image, parts_of, text_of
-from mcp_router.adapters.turns import Candidate, Event, Options, Selector
 from mcp_router.router import ToolRouter
 from mcp_router.schema.portable import portable
+from mcp_router.turns import search
+from mcp_router.turns.selector import Candidate, Event, Options, Selector
 
 __all__ = ["ToolSelection", "tools"]
 
@@ -62,7 +62,7 @@ class ToolSelection(AgentMiddleware[Any, Any]):
     dicts, are always shown.
 
     Args:
-        **options: See `mcp_router.adapters.turns.Options`.
+        **options: See `mcp_router.turns.selector.Options`.
 
     Raises:
         InputError: An option is unknown, or its value is not allowed.

@@ -13,10 +13,10 @@ from mcp_router.common.errors import InputError, needs_extra, quoted
 with needs_extra("mcp"):
     from mcp import types
 
-from mcp_router.adapters import search
 from mcp_router.adapters.results import Media, data_url, flagged_text_of, is_common_image, parts_of
 from mcp_router.router import ToolRouter
 from mcp_router.schema.portable import portable
+from mcp_router.turns import search
 
 __all__ = ["dispatch", "responses_tools", "search_tools", "tools"]
 

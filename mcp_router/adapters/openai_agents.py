@@ -14,7 +14,6 @@ with needs_extra("openai-agents"):
     from agents import Agent, FunctionTool, RunContextWrapper, Tool, ToolOutputImage, ToolOutputText
     from mcp import types
 
-from mcp_router.adapters import search
 from mcp_router.adapters.results import (
     Media,
     annotations_of,
@@ -23,9 +22,10 @@ from mcp_router.adapters.results import (
     is_common_image,
     parts_of,
 )
-from mcp_router.adapters.turns import Candidate, Event, Options, Selector
 from mcp_router.router import ToolRouter
 from mcp_router.schema.portable import portable
+from mcp_router.turns import search
+from mcp_router.turns.selector import Candidate, Event, Options, Selector
 
 __all__ = ["SelectingAgent", "tools"]
 
@@ -71,7 +71,7 @@ class SelectingAgent(Agent[Context]):
     model can ask for more. Hosted and deferred tools, and handoffs, are left as they are.
 
     Args:
-        selection: See `mcp_router.adapters.turns.Options`. The other arguments are `Agent`'s.
+        selection: See `mcp_router.turns.selector.Options`. The other arguments are `Agent`'s.
 
     Raises:
         InputError: An option is unknown, or its value is not allowed.

@@ -30,9 +30,9 @@ with needs_extra("pydantic-ai"):
     from pydantic_ai.toolsets import AbstractToolset, ToolsetTool
 
 from mcp_router.adapters.results import Media, annotations_of, parts_of, text_of
-from mcp_router.adapters.turns import Candidate, Event, Options, Selector
 from mcp_router.router import ToolRouter
 from mcp_router.schema.portable import portable
+from mcp_router.turns.selector import Candidate, Event, Options, Selector
 
 __all__ = ["RouterToolset", "ToolSelection"]
 
@@ -94,7 +94,7 @@ class ToolSelection(CombinedCapability[Any]):
     It takes the place of a `ToolSearch`.
 
     Args:
-        **options: See `mcp_router.adapters.turns.Options`.
+        **options: See `mcp_router.turns.selector.Options`.
 
     Raises:
         InputError: An option is unknown, or its value is not allowed.

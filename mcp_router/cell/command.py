@@ -1,6 +1,6 @@
 """The `/mcp-router` command."""
 
-from mcp_router.api import Catalog
+from mcp_router.catalog import Catalog, index_of
 from mcp_router.cell import manifest
 from mcp_router.cell.catalogs import configured_catalog, described
 from mcp_router.cell.report import report
@@ -21,7 +21,7 @@ def run_command(settings: LoadedSettings, catalog: Catalog | None, query: str) -
     if not query.strip():
         return _overview(settings, source)
     request = parse(Request, settings.preferences() | {"query": query})
-    return report(select(request, catalog.index), source)
+    return report(select(request, index_of(catalog)), source)
 
 
 def _overview(settings: LoadedSettings, source: str) -> str:

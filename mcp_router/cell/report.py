@@ -21,6 +21,7 @@ _CAUSES = {
     "out_of_scope": "it is in another scope",
     "disabled": "it is turned off",
     "already_failed": "it is the tool that failed",
+    "not_granted": "it needs a permission that is not granted",
     "missing_permissions": "it lacks a required permission",
     "forbidden_permissions": "it has a forbidden permission",
     "low_relevance": "its relevance is under min_relevance",

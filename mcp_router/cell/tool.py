@@ -2,23 +2,24 @@
 
 import json
 from collections.abc import Callable, Sequence
-from functools import lru_cache
 from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema
 
-from mcp_router.api import Catalog, select_tools
-from mcp_router.cell.catalogs import catalog_of
-from mcp_router.cell.handover import handed_over
+from mcp_router.api import select_tools
+from mcp_router.catalog import Catalog, CatalogCache
+from mcp_router.cell.catalogs import prepared
+from mcp_router.cell.handover import hand_over
 from mcp_router.common.errors import InputError
 from mcp_router.common.limits import MAX_TOOLS
 from mcp_router.common.text import ends_of
+from mcp_router.common.validation import parse
 from mcp_router.core.answer import Selection
 from mcp_router.core.request import Request
 from mcp_router.files.settings import LoadedSettings
 from mcp_router.menu.menu import listed_name
-from mcp_router.menu.suggestions import SUGGESTING, suggestion_line, suggestion_text
 from mcp_router.schema.arguments import read_arguments
+from mcp_router.schema.signature import signature
 
 DESCRIPTION = (
     "Pick the few tools that a task needs, within a token budget. Says why each was kept or "
@@ -34,7 +35,14 @@ _TOOLS = {
         "the host's own tools."
     ),
 }
-_CACHED_CATALOGS = 4
+_SUGGESTING: dict[str, Any] = {
+    "chat": True,
+    "detail": "signature",
+    "max_tools": 5,
+    "budget_tokens": 400,
+    "pinned": (),
+    "omit_rejected": True,
+}
 
 
 class _Untitled(GenerateJsonSchema):
@@ -80,27 +88,27 @@ class SelectTool:
         self._preferences = settings.preferences()
         self._catalog = catalog
         self._own_tools = own_tools
-        self._indexed = lru_cache(_CACHED_CATALOGS)(
-            lambda text: catalog_of(json.loads(text), settings)
-        )
+        self._settings = settings
+        self._recent_lists = CatalogCache(phrasebook=settings.phrasebook)
 
     def __call__(self, arguments: object) -> dict[str, Any]:
         members = self._preferences | read_arguments(arguments, self._schema)
         if "tools" in members:
             catalog = self._index(members.pop("tools"))
             return select_tools(tools=catalog, **members).to_dict()
-        catalog = self._default_catalog()
-        return handed_over(select_tools(tools=catalog, **members), catalog).to_dict()
+        return hand_over(parse(Request, members), self._default_catalog()).to_dict()
 
     def suggest(self, message: str, history: Sequence[object]) -> str:
         """The tools that a person's message needs, as a text for the model, or nothing."""
         catalog = self._default_catalog()
-        members = {**self._preferences, **SUGGESTING}
-        lines = {}
+        members = self._preferences | _SUGGESTING
+        lines = []
         for choice in select_tools(ends_of(message), catalog, history=history, **members).selected:
             tool = catalog[choice.id]
-            lines[suggestion_line(listed_name(tool), tool, "")] = ""
-        return suggestion_text(lines, has_executor=False) if lines else ""
+            line = signature(listed_name(tool), tool.description, tool.input_schema)
+            # Assistants wrap this text in tags, which a server's words must not be able to close.
+            lines.append(line.replace("<", "‹").replace(">", "›"))
+        return "\n".join(["Suggested tools, to ignore unless they fit.", *lines]) if lines else ""
 
     def _default_catalog(self) -> Catalog:
         if self._catalog is not None:
@@ -109,9 +117,9 @@ class SelectTool:
             return self._index(tools)
         raise InputError(
             "tools is required: no `catalog` is configured, and this host lends no tools of its "
-            "own. The user can run `mcp-router setup` to configure one."
+            "own. The user can run `mcp-router setup --apply` to configure one."
         )
 
     def _index(self, tools: Sequence[Any]) -> Catalog:
         """Models send the same tools with every call, so the last few lists stay indexed."""
-        return self._indexed(json.dumps(tools))
+        return self._recent_lists.get(json.dumps(tools), lambda: prepared(tools, self._settings))

@@ -14,6 +14,15 @@ from mcp_router.common.text import inert
 __all__ = ["main"]
 
 _BAD_INPUT, _INTERRUPTED = 2, 130
+# Any other command has a module of its own name.
+_MODULES = {
+    "call": "gateway",
+    "status": "gateway",
+    "help": "cell",
+    "serve": "cell",
+    "shell": "cell",
+    "logout": "login",
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -29,7 +38,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 0
     try:
         # A command's module is imported only to run it, which keeps `select` quick to start.
-        status: int = import_module(f"mcp_router.cli.{args.command}").run(args)
+        module = import_module(f"mcp_router.cli.{_MODULES.get(args.command, args.command)}")
+        status: int = getattr(module, f"run_{args.command}")(args)
         sys.stdout.flush()
     except (InputError, MissingExtraError) as error:
         print(f"mcp-router: {inert(str(error))}", file=sys.stderr)

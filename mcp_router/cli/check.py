@@ -4,6 +4,7 @@ from argparse import Namespace
 
 from tqdm import tqdm
 
+from mcp_router.catalog import index_of
 from mcp_router.cell.catalogs import configured_catalog
 from mcp_router.cli.settings import of_servers, settings_from
 from mcp_router.common.errors import InputError
@@ -20,7 +21,7 @@ _ADVICE = {
 }
 
 
-def run(args: Namespace) -> int:
+def run_check(args: Namespace) -> int:
     settings = settings_from(args)
     if not settings.catalog:
         raise InputError("check needs --catalog, or a `catalog` in the config")
@@ -29,7 +30,7 @@ def run(args: Namespace) -> int:
         file = args.config.parent / file
     if file and file.exists():
         raise InputError(f"{file}: exists already, and may hold your work. Name a new file")
-    index = configured_catalog(settings, learn=False).index
+    index = index_of(configured_catalog(settings, learn=False))
     checker = Checker(index, settings, settings.phrasebook)
     checked = of_servers(checker.tools, args.servers)
     tools = tqdm(checked, unit=" tools", delay=2, leave=False, disable=None)

@@ -23,7 +23,7 @@ _MEANINGS = {
 }
 
 
-def run(args: Namespace) -> int:
+def run_eval(args: Namespace) -> int:
     settings = settings_from(args)
     if not settings.catalog:
         raise InputError("eval needs --catalog, or a `catalog` in the config")

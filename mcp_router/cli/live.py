@@ -10,13 +10,13 @@ import threading
 import time
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from mcp_router.cli.parser import TOKEN_VARIABLE
-from mcp_router.common.errors import located, needs_extra
+from mcp_router.common.errors import located
 
-with needs_extra("mcp"):
-    from mcp_router.hosts.mcp.http import Endpoint, listen
+if TYPE_CHECKING:
+    from mcp_router.serving.endpoint import Endpoint
 
 Result = TypeVar("Result")
 
@@ -24,8 +24,10 @@ _MOST_WAITING_LINES = 10_000
 _FLUSH_SECONDS = 0.5
 
 
-def endpoint_from(flag: str | None) -> Endpoint | None:
+def endpoint_from(flag: str | None) -> "Endpoint | None":
     """The socket that `--http` asks for, if it was given."""
+    from mcp_router.serving.endpoint import listen  # the command has checked for its extra
+
     token = os.environ.get(TOKEN_VARIABLE, "").strip()
     with located("--http"):
         return None if flag is None else listen(flag, token, TOKEN_VARIABLE)

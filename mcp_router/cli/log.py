@@ -1,9 +1,10 @@
-"""`mcp-router log`: what the gateways have suggested, searched for and called."""
+"""`mcp-router log`: what the gateways have found and called."""
 
 import logging
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Sequence
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +18,10 @@ from mcp_router.files.snapshots import snapshot_name
 from mcp_router.router.client.saved import SavedListing
 from mcp_router.servers.config import Config, load
 
+_SOON = timedelta(minutes=10)
 
-def run(args: Namespace) -> int:
+
+def run_log(args: Namespace) -> int:
     """Print the log, oldest first, and then its totals."""
     log_to_stderr(logging.ERROR)
     config = load(server_list_from(args))
@@ -44,9 +47,7 @@ def run(args: Namespace) -> int:
 
 def _row(activity: Activity) -> list[str]:
     outcome, about = activity.outcome, ", ".join(activity.tools)
-    if activity.kind == "search":
-        about = f'"{activity.query}" {about}'
-    elif activity.kind == "outage":
+    if activity.kind == "outage":
         outcome, about = activity.server, activity.outcome
     time = f"{activity.at.astimezone():%Y-%m-%d %H:%M:%S}"
     return [time, activity.kind, outcome, f"{activity.ms} ms", about]
@@ -66,28 +67,27 @@ def _totals(log: Sequence[Activity], tools: Sequence[str]) -> dict[str, Any]:
 
 
 def _fruitless_searches(log: Sequence[Activity]) -> int:
-    """Those whose tools were not called before the next prompt."""
+    """How many searches showed no tool that was called soon afterwards."""
     fruitless = 0
-    called: set[str] = set()
+    next_call: dict[str, datetime] = {}
     for activity in reversed(log):
-        if activity.kind == "suggestion":
-            called.clear()
-        elif activity.kind == "call":
-            called.update(activity.tools)
-        elif activity.kind == "search" and called.isdisjoint(activity.tools):
-            fruitless += 1
+        if activity.kind == "call":
+            next_call |= dict.fromkeys(activity.tools, activity.at)
+        elif activity.kind == "search":
+            waits = [next_call[tool] - activity.at for tool in activity.tools if tool in next_call]
+            fruitless += not any(wait <= _SOON for wait in waits)
     return fruitless
 
 
 def _known_tools(config: Config) -> list[str]:
     """The gateway's tools as they were last listed. No server is started."""
-    folders = [config.file.parent / saved.snapshots for saved in config.lists if saved.snapshots]
+    folders = [saved.snapshot_folder(config.file) for saved in config.lists]
     ids = []
     for name, spec in config.servers.items():
         if listing := SavedListing(name, spec, config.file).load():
             tools = [tool.name for tool in listing.tools]
         else:
-            files = [folder / snapshot_name(name) for folder in folders]
+            files = [folder / snapshot_name(name) for folder in folders if folder]
             saved = list(filter(Path.exists, files))
             tools = [tool.name for tool in read_tools(saved[-1:])]
         ids += [f"{name}/{tool}" for tool in tools if spec.offers(tool)]

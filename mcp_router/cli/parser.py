@@ -1,6 +1,6 @@
 """The commands and their flags. Values stay text here: the models validate them."""
 
-from argparse import ArgumentParser, BooleanOptionalAction, Namespace
+from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable
 from os.path import expanduser
 from pathlib import Path
@@ -18,9 +18,9 @@ def build_parser() -> ArgumentParser:
     parser.add_argument("--version", action="version", version=f"%(prog)s {manifest.VERSION}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND")
     for name, summary, *flag_groups in (
-        ("setup", "put your assistants' servers behind the gateway", _setup, _start_timeout),
+        ("setup", "show what your assistants' tools cost, and save them", _setup, _start_timeout),
         ("status", "show each server's state, and what is wrong", _servers, _start_timeout, _json),
-        ("log", "show the gateway's suggestions, searches and calls", _servers, _json),
+        ("log", "show the gateway's searches and calls", _servers, _json),
         ("call", "run one tool through the gateway's policy", _servers, _start_timeout, _call),
         ("teach", "have your own model write examples for your servers", _catalog, _config, _teach),
         ("select", "select tools for a query", _catalog, _config, _select),
@@ -75,6 +75,7 @@ def _select(command: ArgumentParser) -> None:
     add("--max-tools", metavar="N", help="the most tools to keep")
     add("--budget-tokens", metavar="N", help="the most tokens that they may cost")
     add("--min-relevance", metavar="X", help="the relevance floor, from 0.0 to 1.0")
+    add("--granted-permissions", action="append", metavar="A,B", help="reject tools that need more")
     add("--required-permissions", action="append", metavar="A,B", help="keep only tools with all")
     add("--forbidden-permissions", action="append", metavar="A,B", help="reject tools with any")
     add("--failed-tool-id", metavar="ID", help="ask for one replacement for this tool")
@@ -195,21 +196,23 @@ def _setup(command: ArgumentParser) -> None:
     )
     add = command.add_argument
     add(
-        "--keep",
-        action="append",
-        default=[],
-        metavar="NAME",
-        help="leave a server in the assistant",
-    )
-    add(
         "--move",
         action="append",
         default=[],
         metavar="NAME",
-        help="move one that stays for convenience",
+        help="move a server behind the gateway; a pattern such as '*' moves several",
     )
-    add("--hooks", action=BooleanOptionalAction, help="whether to install hooks (default: yes)")
+    add(
+        "--keep",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="leave a server in the assistant, or put it back there",
+    )
+    add("--force", action="store_true", help="move a server that the assistant's files mention")
     add = command.add_mutually_exclusive_group().add_argument
-    add("--by-hand", action="store_true", help="print the changes, for you to make")
-    add("--apply", action="store_true", help="replace the assistant's servers with the gateway")
-    add("--undo", action="store_true", help="put the assistant's servers back")
+    add("--apply", action="store_true", help="save the tools as your catalog, and make any moves")
+    add(
+        "--by-hand", action="store_true", help="save the tools, and print the moves for you to make"
+    )
+    add("--undo", action="store_true", help="put the servers back, and forget their tools")

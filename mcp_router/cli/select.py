@@ -6,9 +6,9 @@ from argparse import Namespace
 from collections import defaultdict
 from typing import Any
 
-from mcp_router.api import Catalog
+from mcp_router.catalog import Catalog, index_of
 from mcp_router.cell.catalogs import configured_catalog, described
-from mcp_router.cell.handover import handed_over
+from mcp_router.cell.handover import hand_over
 from mcp_router.cell.report import report, why_report
 from mcp_router.cli.parser import given
 from mcp_router.cli.settings import settings_from
@@ -18,11 +18,10 @@ from mcp_router.common.validation import parse
 from mcp_router.core.explanation import explanation_of
 from mcp_router.core.request import Request
 from mcp_router.core.select import select
-from mcp_router.core.wording import selection_of
 from mcp_router.menu.menu import saved_menu
 
 
-def run(args: Namespace) -> int:
+def run_select(args: Namespace) -> int:
     settings = settings_from(args)
     members = settings.preferences() | given(args, Request.model_fields)
     # In an ASCII locale Python hands over other bytes undecoded.
@@ -34,7 +33,7 @@ def run(args: Namespace) -> int:
     if args.menu:
         print(to_json(_menu(args, request, catalog), indent=2))
         return 0
-    verdict, source = select(request, catalog.index), described(settings, catalog)
+    verdict, source = select(request, index_of(catalog)), described(settings, catalog)
     colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
     if args.why is not None:
         with located("--why"):
@@ -45,7 +44,7 @@ def run(args: Namespace) -> int:
             else why_report(request.query, source, why, colour)
         )
     elif args.json:
-        print(to_json(handed_over(selection_of(verdict), catalog).to_dict(), indent=2))
+        print(to_json(hand_over(request, catalog).to_dict(), indent=2))
     else:
         print(report(verdict, source, colour))
     return 0

@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from mcp_router.cell import manifest
+from mcp_router.cell.standalone import StandaloneHost
 from mcp_router.common.errors import InputError, unknown_name
 from mcp_router.core.profile import ToolProfile
-from mcp_router.files.config import read_config
+from mcp_router.files.config import LISTS_SECTION, read_config
 from mcp_router.files.settings import LoadedSettings, read_settings
-from mcp_router.hosts.standalone import StandaloneHost
-from mcp_router.servers import saved_lists
 
 
 def settings_from(args: Namespace) -> LoadedSettings:
@@ -30,7 +29,9 @@ def settings_from(args: Namespace) -> LoadedSettings:
 def server_list_from(args: Namespace) -> Path:
     """The file that lists the servers, for a command that cannot do without one."""
     if args.config is None:
-        raise InputError("there is no server list: run `mcp-router setup`, or give --config FILE")
+        raise InputError(
+            "there is no server list: run `mcp-router setup --apply`, or give --config"
+        )
     return Path(args.config)
 
 
@@ -47,13 +48,13 @@ def _refuse_a_server_list(config: Path) -> None:
     from mcp_router.servers.lists import lists_servers  # `select` starts sooner without it
 
     document = read_config(config)
-    if saved_lists.SECTION in document:
+    if LISTS_SECTION in document:
         raise InputError(
             f"{config}: has no tools saved for this project. Add a server to your assistant and "
-            "run `mcp-router setup` again, or give --catalog"
+            "run `mcp-router setup --apply` again, or give --catalog"
         )
     if lists_servers(document):
         raise InputError(
             f"{config}: lists servers, but names no catalog of their tools. Run `mcp-router "
-            "setup`, or save them with `mcp-router snapshot` and give --catalog"
+            "setup --apply`, or save them with `mcp-router snapshot` and give --catalog"
         )

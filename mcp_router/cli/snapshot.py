@@ -17,13 +17,14 @@ from mcp_router.files.reader import read_document
 from mcp_router.files.snapshots import save_snapshot, snapshot_name
 from mcp_router.files.storage import make_folder
 from mcp_router.router import MultiSessionClient, ServerStatus
+from mcp_router.router.client import pool_of
 from mcp_router.router.client.listing import as_json
 from mcp_router.servers.lists import lists_servers
 
 _SOME_FAILED = 1
 
 
-def run(args: Namespace) -> int:
+def run_snapshot(args: Namespace) -> int:
     """Save every server that answers, and print a row for each."""
     log_to_stderr(logging.WARNING)
     config = server_list_from(args)
@@ -35,7 +36,7 @@ def run(args: Namespace) -> int:
             raise InputError(
                 f"{file}: is a server list, which a snapshot would replace; change --out"
             )
-    servers = run_to_the_end(_list_all(client), clean_up=client.stop)
+    servers = run_to_the_end(_list_all(client), clean_up=pool_of(client).stop)
     rows = {name: _save(args.out, name, server) for name, server in servers.items()}
     for file in sorted({*args.out.glob("*.json")} - files):
         if isinstance(value_at(_document_in(file), ["tools"]), list):
@@ -54,14 +55,14 @@ def listed_tools(config: Path) -> list[ToolProfile]:
     log_to_stderr(logging.WARNING)
     client = MultiSessionClient.from_config(config, lazy=False)
     tools = []
-    for name, server in run_to_the_end(_list_all(client), clean_up=client.stop).items():
+    for name, server in run_to_the_end(_list_all(client), clean_up=pool_of(client).stop).items():
         tools += profiles(tool | {"server": name} for tool in as_json(server.tools))
     return tools
 
 
 async def _list_all(client: MultiSessionClient) -> dict[str, ServerStatus]:
     async with client:
-        await client.wait_for_start(patience=math.inf)
+        await pool_of(client).wait_for_start(patience=math.inf)
         return client.servers
 
 

@@ -10,7 +10,9 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
 
-from mcp_router.api import Catalog
+from mcp_router.catalog import Catalog, index_of
+from mcp_router.cell.standalone import StandaloneHost
+from mcp_router.cli.assistant_flags import FLAGS_FOR_NO_TOOLS
 from mcp_router.cli.settings import of_servers, server_list_from
 from mcp_router.common.errors import InputError, located, quoted
 from mcp_router.common.text import counted, inert, shortened
@@ -18,17 +20,14 @@ from mcp_router.core.profile import ToolProfile, tokens_in
 from mcp_router.files.catalog import read_tools
 from mcp_router.files.settings import SECTION, LoadedSettings, read_settings
 from mcp_router.files.taught import Taught, TaughtTool, read_taught, save_taught, taught_file
-from mcp_router.hosts.standalone import StandaloneHost
 from mcp_router.quality import teaching
-from mcp_router.servers.assistants import ASSISTANTS
 from mcp_router.servers.secrets import masked, secrets_in
 
 _SOME_FAILED = 1
 _ANSWER_SECONDS = 1_200
-_ASSISTANTS = {"claude": ASSISTANTS["claude-code"], "codex": ASSISTANTS["codex"]}
 
 
-def run(args: Namespace) -> int:
+def run_teach(args: Namespace) -> int:
     """Add to the file of taught examples beside the config."""
     config = server_list_from(args)
     settings = read_settings(StandaloneHost(config).read_section(SECTION))
@@ -39,7 +38,7 @@ def run(args: Namespace) -> int:
     if args.example:
         _add_by_hand(file, untaught, *args.example)
         return 0
-    wanted = of_servers(untaught.index.tools, args.servers)
+    wanted = of_servers(index_of(untaught).tools, args.servers)
     wanted = [tool for tool in wanted if teaching.needs_teaching(tool, settings.taught)]
     if not wanted:
         print("Every tool has examples already.")
@@ -84,8 +83,8 @@ class _Model:
             raise InputError(f"--with: there is no program {quoted(''.join(self._words[:1]))}")
         self.name = Path(self._words[0]).name  # its arguments may hold a key
         self._words[0] = program
-        if assistant := _ASSISTANTS.get(Path(program).stem):  # also with flags, such as a model's
-            flags = assistant.flags_for_no_tools(folder)
+        if flags_for := FLAGS_FOR_NO_TOOLS.get(Path(program).stem):
+            flags = flags_for(folder)
             own = [word for word in self._words[1:] if word != flags[0]]  # `exec` may come but once
             self._words, self._folder = [program, *flags, *own], folder
 
@@ -140,7 +139,7 @@ def _add_by_hand(file: Path, catalog: Catalog, request: str, name: str) -> None:
     if not request.strip():
         raise InputError("--example: the request is blank")
     with located("--example"):
-        tool = catalog.index.tools[catalog.index.find(name)]
+        tool = index_of(catalog).tools[index_of(catalog).find(name)]
     taught = read_taught(file)
     known = taught.tool(tool.server, tool.name)
     by_hand = tuple(dict.fromkeys([*known.by_hand, request.strip()]))

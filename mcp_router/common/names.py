@@ -6,20 +6,20 @@ from fnmatch import fnmatchcase
 
 from mcp_router.common.text import digest
 
-# The gateway's own tools. It does not list the last two, which are for an assistant's hooks.
+# The gateway's own tools.
 SEARCH = "mcp_search_tools"
 SEARCH_REGEX = "mcp_search_tool_regex"
 GET_SCHEMA = "mcp_get_tool_schema"
 EXECUTE = "mcp_execute_tool"
 EXECUTE_READ_ONLY = "mcp_execute_read_only_tool"
-SUGGEST = "mcp_suggest_tools"
-APPROVE = "mcp_approve_call"
 
 # Model APIs take 63 characters, and clients put a prefix of their own in front.
 _LONGEST = 50
 _LONGEST_SERVER_PART = 14
 _PLAIN_SERVER = re.compile(r"[A-Za-z](?:_?[A-Za-z0-9-])*")
 _ILLEGAL = re.compile(r"[^A-Za-z0-9_-]")
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W_A-Z]+")
+_SHORTEST_MISSPELT = 4  # a shorter name is one letter away from too many others
 
 
 def exposed_name(server: str, tool: str) -> str:
@@ -67,3 +67,37 @@ def matches(names: Collection[str], patterns: Iterable[str], *, exact_case: bool
             if name == pattern or fnmatchcase(name, pattern):
                 return True
     return False
+
+
+def is_near_miss(pattern: str, server: str, tool: str) -> bool:
+    """Whether a name or a pattern that matches no tool was most likely meant for this one.
+
+    >>> is_near_miss("delte_*", "github", "delete_repo")
+    True
+    """
+    wanted = _WORD.findall(pattern.removesuffix("*"))
+    if is_glob(pattern.removesuffix("*")) or len(_letters(wanted)) < _SHORTEST_MISSPELT:
+        return False
+    for name in (tool, f"{server}/{tool}"):
+        words = _WORD.findall(name)
+        if pattern.endswith("*"):
+            words = words[: len(wanted)]
+            if _letters(words)[:-1] == _letters(wanted):  # `delete_*` is not about `deleted_items`
+                continue
+        if one_slip_apart(_letters(wanted), _letters(words)):
+            return True
+    return False
+
+
+def _letters(words: Iterable[str]) -> str:
+    return "".join(words).lower()
+
+
+def one_slip_apart(word: str, other: str) -> bool:
+    """Whether one letter was added, dropped, changed, or swapped with the next."""
+    if abs(len(word) - len(other)) > 1:
+        return False
+    while word and other and word[0] == other[0]:
+        word, other = word[1:], other[1:]
+    swapped = word[1:2] + word[:1] + word[2:]
+    return other in (word[1:], swapped) or other[1:] in (word, word[1:])

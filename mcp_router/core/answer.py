@@ -9,6 +9,7 @@ Cause = Literal[
     "out_of_scope",
     "disabled",
     "already_failed",
+    "not_granted",
     "missing_permissions",
     "forbidden_permissions",
     "low_relevance",

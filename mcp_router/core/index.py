@@ -13,7 +13,7 @@ from mcp_router.core.phrasebook import recognised
 from mcp_router.core.policy import Policy
 from mcp_router.core.profile import ToolProfile, names_of, tokens_in
 from mcp_router.core.ranking.document import Document
-from mcp_router.core.ranking.embeddings import Embeddings, EmbedFn
+from mcp_router.core.ranking.embeddings import Embedder, Embeddings
 from mcp_router.core.ranking.features import priors
 from mcp_router.core.ranking.look_ups import LookUps
 from mcp_router.core.ranking.names import NameIndex
@@ -23,7 +23,7 @@ from mcp_router.core.ranking.weights import Weights
 from mcp_router.core.request import Detail
 from mcp_router.schema.signature import signature
 
-_CACHED_POLICIES = 8
+_CACHED_POLICIES = 32
 _CACHED_SIGNATURES = 10_000
 _MOST_CANDIDATES = 20
 
@@ -43,7 +43,7 @@ class CatalogIndex:
         tools: Iterable[ToolProfile],
         *,
         phrasebook: bool = True,
-        embed_fn: EmbedFn | None = None,
+        embedder: Embedder | None = None,
         weights: Weights = Weights(),  # noqa: B008 - it is frozen
     ) -> None:
         self.weights = weights
@@ -74,8 +74,8 @@ class CatalogIndex:
         self.names = NameIndex(self.given)
         self.look_ups = LookUps(self.tools, documents)
         self.embeddings = None
-        if embed_fn is not None and self.tools:
-            self.embeddings = Embeddings(self.tools, embed_fn)
+        if embedder is not None and self.tools:
+            self.embeddings = Embeddings(self.tools, embedder)
         self.priors = cache(partial(priors, self.tools, self.inverted))
         self.competition = lru_cache(_CACHED_POLICIES)(self._competition)
         self.signature = lru_cache(_CACHED_SIGNATURES)(self._signature)

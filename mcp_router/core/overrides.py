@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import model_validator
 
 from mcp_router.common.errors import InputError, located, quoted
-from mcp_router.common.names import is_glob, matches, spellings, spellings_for
+from mcp_router.common.names import is_glob, is_near_miss, matches, spellings, spellings_for
 from mcp_router.common.validation import Count, Names, Texts, Written, parse
 from mcp_router.core.profile import ToolProfile, UsedProfile, estimate_tokens
 from mcp_router.core.restrictions import with_restrictions
@@ -31,6 +31,11 @@ class Override(Written):
     def _in_one_spelling(cls, data: Any) -> Any:
         return with_restrictions([data]) if isinstance(data, Mapping) else data
 
+    @property
+    def restricts(self) -> bool:
+        """Whether a tool that this override missed would be open to more use than was meant."""
+        return self.enabled is False or bool(self.permissions)
+
 
 Overrides = Mapping[str, Override]
 """By a tool's id or its name in any spelling, or by a glob pattern over them."""
@@ -44,6 +49,33 @@ def read_overrides(written: object) -> dict[str, Override]:
         with located(quoted(pattern)):
             overrides[pattern] = parse(Override, fields)
     return overrides
+
+
+def checked_overrides(
+    tools: Iterable[ToolProfile], overrides: Overrides
+) -> tuple[list[ToolProfile], list[str]]:
+    """The tools as the user would have them, and a warning for each key that matched none.
+
+    Raises:
+        InputError: A key that restricts a tool is a misspelling of that tool's name.
+    """
+    changed, unmatched = overridden(tools, overrides)
+    for key in unmatched:
+        if overrides[key].restricts and (meant := tools_meant_by(key, changed)):
+            raise InputError(misspelling("overrides", key, meant[0]))
+    return changed, unmatched_warnings(unmatched, overrides)
+
+
+def tools_meant_by(pattern: str, tools: Iterable[ToolProfile]) -> list[ToolProfile]:
+    """The tools, still turned on, whose names are a near miss of a pattern that matches none."""
+    return [
+        tool for tool in tools if tool.enabled and is_near_miss(pattern, tool.server, tool.name)
+    ]
+
+
+def misspelling(option: str, pattern: str, meant: ToolProfile) -> str:
+    """The message that refuses a misspelt restriction."""
+    return f"{option}: {quoted(pattern)} matches no tool. Did you mean {quoted(meant.id)}?"
 
 
 def overridden(
@@ -118,7 +150,7 @@ def with_usage(
 def _changed(tool: ToolProfile, changes: dict[str, Any]) -> ToolProfile:
     for name in changes.keys() & _ADDED:
         changes[name] = tuple(dict.fromkeys([*getattr(tool, name), *changes[name]]))
-    if "description" in changes and "tokens" not in tool.model_fields_set and tool.input_schema:
+    if "description" in changes and "tokens" not in tool.model_fields_set:
         tokens = estimate_tokens(tool.name, changes["description"], tool.input_schema)
         changes.setdefault("tokens", tokens)
     return tool.model_copy(update=changes)

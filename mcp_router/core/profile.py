@@ -11,14 +11,18 @@ from typing import Annotated, Any, cast
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from mcp_router.common.errors import InputError, quoted
-from mcp_router.common.json_values import copied
+from mcp_router.common.json_values import copied, value_at
 from mcp_router.common.limits import MAX_TOOLS, TOO_MANY_TOOLS
 from mcp_router.common.names import spellings
 from mcp_router.common.validation import Count, Names, described
 from mcp_router.core.formats import definitions_in, fields_of
+from mcp_router.core.restrictions import with_restrictions
 
 EXAMPLES_KEY = "mcp-router/examples"
 """The key of a tool's `_meta` under which its server can ship examples."""
+
+PERMISSIONS_KEY = "mcp-router/permissions"
+"""The key of a tool's `_meta` that lists the permissions which the tool needs."""
 
 _SEARCH_HINT_KEY = "anthropic/searchHint"
 _WIDE_CHARACTER = re.compile("[\u2e80-\ud7af]")
@@ -35,10 +39,12 @@ def tokens_in(text: str) -> int:
     return math.ceil((len(text) - wide) / 4) + wide
 
 
-def estimate_tokens(name: str, description: str, input_schema: Mapping[str, Any]) -> int:
-    """The cost of a definition as compact JSON."""
+def estimate_tokens(name: str, description: str, input_schema: Mapping[str, Any] | None) -> int:
+    """The cost of a definition as compact JSON. Without a schema, it is at least 80 tokens."""
     definition = {"name": name, "description": description, "inputSchema": input_schema}
-    return tokens_in(json.dumps(definition, separators=(",", ":"), ensure_ascii=False, default=str))
+    text = json.dumps(definition, separators=(",", ":"), ensure_ascii=False, default=str)
+    tokens = tokens_in(text)
+    return max(tokens, _TOKENS_WITHOUT_SCHEMA) if input_schema is None else tokens
 
 
 class _InvalidProfileError(InputError, ValidationError):
@@ -59,8 +65,8 @@ class ToolProfile(BaseModel):
         server: The server that has it.
         tags: Words that count like its name: a list, or text with commas.
         examples: Requests that it answers, in the words that people would use.
-        permissions: What it may do, for `required_permissions` and `forbidden_permissions`.
-        tokens: What it costs to show. Estimated from `input_schema` if there is one, else 80.
+        permissions: What it needs, for `granted_permissions` and the other two such arguments.
+        tokens: What it costs to show. By default an estimate, of at least 80 without a schema.
         enabled: If false, it is never selected.
         fallback_id: The tool to turn to if it fails.
         max_calls: Passed on in the answer, for the caller to enforce.
@@ -111,6 +117,8 @@ class ToolProfile(BaseModel):
             return fields
         if not isinstance(fields.get("title"), str):
             fields.pop("title", None)
+        if (needed := value_at(fields, ["_meta", PERMISSIONS_KEY])) is not None:
+            fields = with_restrictions([fields, {"permissions": needed}])
         if examples := _examples_in(fields):
             return fields | {"examples": examples}
         fields.pop("examples", None)
@@ -118,7 +126,7 @@ class ToolProfile(BaseModel):
 
     @model_validator(mode="after")
     def _price(self) -> "ToolProfile":
-        if self.input_schema is not None and "tokens" not in self.model_fields_set:
+        if "tokens" not in self.model_fields_set:
             tokens = estimate_tokens(self.name, self.description, self.input_schema)
             object.__setattr__(self, "tokens", tokens)  # frozen to callers, and not yet theirs
         return self
@@ -138,6 +146,12 @@ def _examples_in(fields: Mapping[str, Any]) -> list[str]:
         if isinstance(texts, list | tuple) and all(isinstance(text, str) for text in texts):
             found += texts
     return list(dict.fromkeys(found))
+
+
+def is_destructive(tool: ToolProfile) -> bool:
+    """Whether its hints say so. To MCP, a tool that writes is destructive unless it denies that."""
+    hints = tool.annotations or {}
+    return bool(hints.get("destructiveHint", hints.get("readOnlyHint") is False))
 
 
 def names_of(tool: ToolProfile) -> set[str]:

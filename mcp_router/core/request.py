@@ -2,10 +2,10 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, PlainValidator, ValidationInfo
+from pydantic import BeforeValidator, Field, PlainValidator, ValidationInfo, WithJsonSchema
 
 from mcp_router.common.limits import MAX_QUERY_CHARACTERS
-from mcp_router.common.validation import Ceiling, Names, Share, Texts, Written
+from mcp_router.common.validation import Ceiling, Names, Share, Texts, Written, parse
 from mcp_router.core.history import Exchange, last_exchange
 
 DEFAULT_MAX_TOOLS = 8
@@ -15,6 +15,8 @@ DEFAULT_MIN_RELEVANCE = 0.15
 _MOST_USED = 20
 
 Detail = Literal["schema", "signature"]
+Granted = Annotated[Names | None, WithJsonSchema({"type": "array", "items": {"type": "string"}})]
+"""The permissions that a user has. None checks nothing, and an empty list grants none."""
 
 
 def _history(value: Any, request: ValidationInfo) -> Exchange:
@@ -42,10 +44,22 @@ class Preferences(Written):
     detail: Detail = Field("schema", description="Signatures cost less.")
 
 
+class _Grant(Written):
+    granted_permissions: Granted = None
+
+
+def read_granted(permissions: object) -> Granted:
+    """A `granted_permissions` argument, validated. A bad one is an `InputError`."""
+    if permissions is None:
+        return None
+    return parse(_Grant, {"granted_permissions": permissions}).granted_permissions
+
+
 class Request(Preferences):
     """Everything that a selection depends on, but the tools."""
 
     query: str = Field(max_length=MAX_QUERY_CHARACTERS, description="What you are about to do.")
+    granted_permissions: Granted = Field(None, description="Reject tools that need any other.")
     required_permissions: Names = Field((), description="Keep only tools with all of these.")
     forbidden_permissions: Names = Field((), description="Reject tools with any of these.")
     failed_tool_id: str = Field("", description="A tool that failed: get one replacement.")

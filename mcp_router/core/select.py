@@ -9,7 +9,7 @@ from mcp_router.core.language.sentences import Message, read_message
 from mcp_router.core.policy import Policy
 from mcp_router.core.ranking.conversation import Earlier, accepted_offer, readings_of
 from mcp_router.core.ranking.decision import Claim, Ranking, claims_of
-from mcp_router.core.ranking.embeddings import blended
+from mcp_router.core.ranking.embeddings import EmbeddingError
 from mcp_router.core.ranking.features import Reranked, Situation, rerank, ruled_out_by
 from mcp_router.core.ranking.fit import need_of, strength_of
 from mcp_router.core.ranking.query import Parser, Reading, Step
@@ -100,14 +100,16 @@ def _retrieve(query: _Query, index: CatalogIndex, retriever: Retriever) -> _Retr
         return _Retrieved(bm25)
     texts = list({_text_of(step): None for reading in query.readings for step in reading.steps})
     try:
-        similarities = index.embeddings.similarities(texts, retriever.competing)
-    except Exception as error:  # the caller's function may fail in any way
-        # Only the type: the message of a failed request may hold a key.
-        return _Retrieved(bm25, embedding_fault=type(error).__name__)
+        similarities = index.embeddings.similarities(texts)
+    except EmbeddingError as error:
+        return _Retrieved(bm25, embedding_fault=str(error))
     for reading, scores in zip(query.readings, bm25, strict=True):
         for at, step in enumerate(reading.steps):
             row = similarities[texts.index(_text_of(step))]
-            scores[at] = blended(scores[at], row, index.weights)
+            scores[at] = [
+                0.65 * a + (0 if i in retriever.excluded else 2 * max(0, b))
+                for i, (a, b) in enumerate(zip(scores[at], row, strict=True))
+            ]
     return _Retrieved(bm25, is_blended=True)
 
 

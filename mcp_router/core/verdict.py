@@ -7,6 +7,7 @@ from mcp_router.core.answer import AbstainReason, Cause, Decision, Fallback, Rej
 from mcp_router.core.budget import Kept, declared_fallback, line_up, pinned, replacements
 from mcp_router.core.index import CatalogIndex
 from mcp_router.core.language.chat import Wording
+from mcp_router.core.policy import Policy
 from mcp_router.core.profile import ToolProfile
 from mcp_router.core.ranking.decision import Ranking
 from mcp_router.core.ranking.evidence import evidence_for, unmatched_words
@@ -110,7 +111,7 @@ class Verdict:
             return None
         declared = declared_fallback(best.tool, index)
         # Nothing says what an absent tool may do, so it is shown only when nothing is ruled out.
-        is_constrained = request.required_permissions or request.forbidden_permissions
+        is_constrained = Policy.of(request, None).checks_permissions
         if best.tool.fallback_id and declared is None and not is_constrained:
             return Fallback(id=best.tool.fallback_id, reasons=("not_in_catalog",))
         failed = [best.ranked.position]

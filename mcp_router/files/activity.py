@@ -1,8 +1,9 @@
-"""The activity log: a line for each suggestion, search and call, and for each server that fails.
+"""The activity log: a line for each search and call, and for each server that fails.
 
 Several gateways may share it. Each line is one append, which the system keeps whole. When the file
 is full it becomes `NAME.1`, so the two together hold the latest one to two MiB. A reader skips any
-line that it does not understand, and any key, so that later releases can add both.
+line that it cannot read, and keeps kinds and keys that it does not know, so that the logs of
+earlier and later versions open whole.
 """
 
 import os
@@ -10,7 +11,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Literal
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
@@ -19,23 +19,24 @@ from mcp_router.common.text import to_json
 from mcp_router.files.storage import PRIVATE, make_folder
 
 MAX_BYTES = 2**20
+UNAUTHORIZED = "unauthorized"
 _START = b'{"at":'
 
 
 class Activity(BaseModel):
-    """One line. It has no place for a call's arguments, its result or the user's message."""
+    """One line. It has no place for a search's words, a call's arguments or a result."""
 
-    model_config = ConfigDict(frozen=True, defer_build=True)
+    model_config = ConfigDict(frozen=True, defer_build=True, extra="allow")
 
     at: AwareDatetime = Field(default_factory=lambda: datetime.now(UTC))
-    kind: Literal["suggestion", "search", "call", "outage"]
+    kind: str
+    """`search`, `call` or `outage`."""
     outcome: str
-    """`found` or `nothing`; for a call `answered`, `failed` or `refused`; for an outage, why."""
+    """A search's is `found` or `nothing`. A call's is `answered`, `failed`, `unauthorized` or
+    `refused`. An outage's is its cause."""
     ms: int = 0
     tools: tuple[str, ...] = ()
     """The ids of those that were shown, best first, or of the one that was called."""
-    query: str = ""
-    """What a model searched for."""
     server: str = ""
     searched: bool = False
     """Whether the model had the tool that it called from a search."""

@@ -8,10 +8,12 @@ from os.path import abspath, expanduser
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from pydantic import BaseModel
+
 from mcp_router.common.errors import InputError, located
 from mcp_router.common.limits import MAX_TOOLS, TOO_MANY_TOOLS
 from mcp_router.core.formats import SCHEMA_KEYS, definitions_in
-from mcp_router.core.profile import ToolProfile, profiles
+from mcp_router.core.profile import Definition, ToolProfile, listed, profiles
 from mcp_router.core.restrictions import with_restrictions
 from mcp_router.files.openapi import is_openapi, operations_in
 from mcp_router.files.reader import STDIN, YAML_SUFFIXES, label, read_documents
@@ -51,6 +53,17 @@ def read_tools(paths: Iterable[str | PathLike[str]]) -> list[ToolProfile]:
                 server = None if file == STDIN else file.stem
                 sources.append(_Source(file, definitions, _on_server(server, definitions)))
     return list(_told_apart(sources))
+
+
+def tools_in(tools: Any) -> list[Definition]:
+    """The definitions in a list of tools, an MCP `tools/list` result or an OpenAPI document."""
+    if is_openapi(tools):
+        return listed(operations_in(tools))
+    if isinstance(tools, dict) and isinstance(tools.get("tools"), list):
+        return listed(_listed(tools))
+    if isinstance(tools, BaseModel) and hasattr(tools, "next_cursor"):  # a `ListToolsResult`
+        return listed(getattr(tools, "tools", tools))
+    return listed(tools)
 
 
 def _files_of(path: Path) -> list[Path]:

@@ -6,10 +6,18 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from mcp_router.common.errors import InputError, quoted
+from mcp_router.common.json_values import value_at
+from mcp_router.files.migration import seen_file, seen_lists
 from mcp_router.files.reader import read_document
 from mcp_router.files.storage import config_folder
 
 CONFIG_VARIABLE = "MCP_ROUTER_CONFIG"
+LISTS_SECTION = "server-lists"
+SETUP_DEFAULTS: dict[str, dict[str, Any]] = {
+    "mcp-router": {"detail": "signature"},
+    "tool-router": {"lazy": True, "read_only_executor": True, "activity_log": True},
+}
+"""The settings that `mcp-router setup` writes into its config, where the user has set none."""
 
 
 class Section(NamedTuple):
@@ -33,16 +41,19 @@ def own_config() -> Path:
     return config_folder() / "config.json"
 
 
-def seen_file() -> Path:
-    """Where `mcp-router setup` notes the lists that it has only looked at."""
-    return config_folder() / "seen.json"
-
-
 def read_config(file: Path) -> Any:
-    """A config's document. After a mere look, setup's config stands for its defaults."""
-    if file == own_config() and not file.exists() and seen_file().exists():
-        return {"mcp-router": {"detail": "signature"}, "server-lists": []}
-    return read_document(file)
+    """A config's document. Setup's own also has the lists that version 0.1 kept beside it."""
+    if file.absolute() != own_config().absolute() or not seen_file().exists():
+        return read_document(file)
+    document = read_document(file) if file.exists() else SETUP_DEFAULTS
+    if not isinstance(document, dict):
+        return document
+    lists: Any = document.get(LISTS_SECTION, [])
+    if not isinstance(lists, list):
+        return document
+    saved_files = [value_at(one, ["file"]) for one in lists]
+    seen = [one for one in seen_lists() if one.get("file") not in saved_files]
+    return document | {LISTS_SECTION: lists + seen}
 
 
 def default_config() -> Path | None:

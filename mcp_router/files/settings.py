@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field, StringConstraints
 
 from mcp_router.common.errors import located
 from mcp_router.common.validation import parse, text_as_list
-from mcp_router.core.overrides import Override, overridden, read_overrides, with_examples
+from mcp_router.core.overrides import Override, checked_overrides, read_overrides, with_examples
 from mcp_router.core.profile import ToolProfile
 from mcp_router.core.request import Preferences
 from mcp_router.files.config import Section
@@ -44,10 +44,18 @@ class LoadedSettings(Settings):
     stamps: dict[Path, Any] = Field(default_factory=dict)
     """Those files, as they were."""
 
-    def applied_to(self, tools: Iterable[ToolProfile]) -> tuple[list[ToolProfile], list[str]]:
-        """The tools with what was taught and overridden, and the overrides that matched none."""
+    def taught_to(self, tools: Iterable[ToolProfile]) -> list[ToolProfile]:
+        """The tools, with the examples that `mcp-router teach` has gathered for them."""
         tools = list(tools)
-        return overridden(with_examples(tools, self.taught.examples(tools)), self.overrides)
+        return with_examples(tools, self.taught.examples(tools))
+
+    def applied_to(self, tools: Iterable[ToolProfile]) -> tuple[list[ToolProfile], list[str]]:
+        """The tools with what was taught and overridden, and a warning for each idle override.
+
+        Raises:
+            InputError: An override that restricts a tool misspells the tool's name.
+        """
+        return checked_overrides(self.taught_to(tools), self.overrides)
 
 
 def read_settings(section: Section) -> LoadedSettings:

@@ -59,9 +59,20 @@ def write_whole(file: Path, data: bytes, mode: int = 0o666) -> None:
         give_owner(draft, like=file if file.exists() else file.parent)
         draft.replace(file)
     except OSError as error:
+        raise InputError(f"{file}: cannot be written: {error.strerror}") from None
+    finally:
         with suppress(OSError):
             draft.unlink()
-        raise InputError(f"{file}: cannot be written: {error.strerror}") from None
+
+
+def remove_drafts(folder: Path, name: str = "*") -> None:
+    """Delete what a killed `write_whole` left of the files of this name, or of any name.
+
+    The caller must know that nobody is writing those files now.
+    """
+    for draft in folder.glob(f".{name}.{'[0-9a-f]' * 8}.tmp"):
+        with suppress(OSError):
+            draft.unlink()
 
 
 def give_owner(new: Path, like: Path) -> None:

@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from itertools import islice, takewhile
 from typing import Any, NamedTuple
 
-from mcp_router.api import Catalog
+from mcp_router.catalog import Catalog, index_of
 from mcp_router.common.errors import InputError, needs_extra, quoted
 from mcp_router.common.names import GET_SCHEMA, exposed_name
 from mcp_router.common.text import shortened
@@ -132,19 +132,14 @@ class Menu:
     """What the user should be told, such as that the config does not load."""
 
     def search(
-        self,
-        catalog: Catalog,
-        query: str,
-        server: str | None = None,
-        page: int = 1,
-        *,
-        lexical_only: bool = False,
+        self, catalog: Catalog, query: str, server: str | None = None, page: int = 1
     ) -> Found:
         """The menu for a query. Later pages have a line each for the weaker matches."""
         members = {**self.preferences, "query": query, "max_tools": 1, "budget_tokens": sys.maxsize}
         request = parse(Request, members)
-        verdict = select(request, catalog.index, server)
-        ranking, tools = verdict.ranking, catalog.index.tools
+        index = index_of(catalog)
+        verdict = select(request, index, server)
+        ranking, tools = verdict.ranking, index.tools
         fitting = list(_matching(ranking.above(request.min_relevance)))
         ranked = (tools[hit.position] for hit in _matching(ranking.above(0.0)))
         reply = Reply(self.budget_tokens, tools=[])
@@ -154,13 +149,13 @@ class Menu:
                 reply.say(f"Nothing matched: {shortened(','.join(words), 200)}.")
         elif _is_weak(fitting):
             reply.say("These fit only weakly. If none is right, search in other words.")
-        if lexical_only or verdict.embedding_fault:
+        if verdict.embedding_fault:
             reply.say("Embeddings failed, so only words were matched.")
         self._add_outages(reply)
         if fitting:
-            shown = self._offer(reply, fitting, catalog.index, ranked)
+            shown = self._offer(reply, fitting, index, ranked)
         else:
-            shown = self._redirect(reply, catalog.index, ranked)
+            shown = self._redirect(reply, index, ranked)
         if page > 1:
             matching = [tools[hit.position] for hit in _matching(ranking.above(0.0))]
             rest = self._lines((tool for tool in matching if tool.id not in shown), _LINE_WIDTH)

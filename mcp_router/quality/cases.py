@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterable
 from pathlib import Path
 
-from mcp_router.api import Catalog
+from mcp_router.catalog import Catalog, index_of
 from mcp_router.common.errors import InputError, located
 from mcp_router.common.validation import parse
 from mcp_router.files.reader import label, read_lines
@@ -16,7 +16,7 @@ def read_cases(path: Path, catalog: Catalog, *, is_log: bool = False) -> list[Ca
 
     A usage log outlives its tools, so there such a case is left out, with a warning.
     """
-    ids = catalog.index.positions
+    ids = index_of(catalog).positions
     cases = []
     for place, value in read_lines(path):
         with located(place):
@@ -35,7 +35,7 @@ def _with_ids(case: Case, catalog: Catalog) -> Case:
     """The case with an id for each tool, in whichever spelling it was named."""
 
     def ids(names: Iterable[str]) -> tuple[str, ...]:
-        return tuple(catalog.index.tools[catalog.index.find(name)].id for name in names)
+        return tuple(index_of(catalog).tools[index_of(catalog).find(name)].id for name in names)
 
     relevant = ids(case.relevant)
     by_name = dict(zip(case.relevant, relevant, strict=True))

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 from pydantic import ConfigDict, Field
 
-from mcp_router.api import Catalog, select_tools
+from mcp_router.api import select_tools
+from mcp_router.catalog import Catalog
 from mcp_router.common.errors import InputError
 from mcp_router.common.limits import MAX_QUERY_CHARACTERS
 from mcp_router.common.validation import Names, Written, parse

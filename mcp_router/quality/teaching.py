@@ -7,7 +7,8 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from mcp_router.api import Catalog, select_tools
+from mcp_router.api import select_tools
+from mcp_router.catalog import Catalog
 from mcp_router.common.json_values import value_at
 from mcp_router.common.text import digest, inert, shortened, to_json
 from mcp_router.core.profile import ToolProfile

@@ -9,15 +9,14 @@ from mcp import types
 from mcp_router.common.errors import InputError
 from mcp_router.common.text import to_json
 from mcp_router.router.directory import Entry
-from mcp_router.router.results import blocks_of
-from mcp_router.schema.arguments import as_object, check_foreign_arguments, check_json
+from mcp_router.router.results import blocks_of, start_of_text
+from mcp_router.schema.arguments import as_object, check_foreign_arguments, check_json, converted
 from mcp_router.schema.trim import trimmed
 
 _ABOUT_ARGUMENTS = re.compile(
     "-32602|valid|argument|param|propert|schema|pattern|required|missing|expected|must|should",
     re.IGNORECASE,
 )
-_MOST_READ = 2_000
 
 
 def checked(entry: Entry, arguments: object, *, against_schema: bool) -> dict[str, Any]:
@@ -26,6 +25,8 @@ def checked(entry: Entry, arguments: object, *, against_schema: bool) -> dict[st
         members = as_object(arguments)
         check_json(members)
         if against_schema:
+            members = converted(members, entry.tool.input_schema)
+            check_json(members)  # a text such as "NaN" has become a number
             check_foreign_arguments(members, entry.tool.input_schema)
     except InputError as error:
         raise InputError(f"{entry.name} was not called. {error}\n{_schema_of(entry)}") from None
@@ -38,11 +39,9 @@ def with_help(
     """The result, with the schema if it seems to blame the arguments. There is no sure sign."""
     if not result.is_error:
         return result
-    blocks = blocks_of(result)
-    texts = [block.text for block in blocks if isinstance(block, types.TextContent)]
-    message = " ".join(texts)[:_MOST_READ]
+    message = start_of_text(result)
     if _ABOUT_ARGUMENTS.search(message) or arguments.keys() & re.findall(r"\w\w+", message):
-        content = [*blocks, types.TextContent(text=_schema_of(entry))]
+        content = [*blocks_of(result), types.TextContent(text=_schema_of(entry))]
         return result.model_copy(update={"content": content})
     return result
 

@@ -4,32 +4,33 @@ Every route looks here, and nowhere else. Nothing here waits for a server.
 """
 
 import logging
-import shlex
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable, Iterator
+from copy import copy
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any, Self
 
 from mcp import types
 
 from mcp_router.common.errors import InputError, did_you_mean, quoted, unknown_name
 from mcp_router.common.names import EXECUTE, EXECUTE_READ_ONLY, exposed_name, matches, spellings
-from mcp_router.core.overrides import unmatched_warnings
+from mcp_router.core.overrides import misspelling, overridden, tools_meant_by, unmatched_warnings
+from mcp_router.core.policy import is_granted
 from mcp_router.core.profile import ToolProfile, profiles
-from mcp_router.files.catalog import read_tools
+from mcp_router.core.request import Granted
 from mcp_router.files.settings import LoadedSettings
 from mcp_router.files.taught import TaughtServer
 from mcp_router.menu.overview import About
-from mcp_router.router.client import MultiSessionClient
+from mcp_router.router.client.pool import Pool
 from mcp_router.router.client.server import Server, State
-from mcp_router.servers.config import Staying
 from mcp_router.servers.options import Routing
-from mcp_router.servers.rules import Rule, Rulebook
 
 logger = logging.getLogger("mcp_router.router")
 
 _MOST_SUGGESTED = 3
 _MOST_CANDIDATES = 20
+_CACHED_GRANTS = 64
 # A server's other keys must not pass for a profile's, such as `enabled` or `scope`.
 _DESCRIBING = {"name", "title", "description", "input_schema", "annotations", "meta"}
 
@@ -51,18 +52,24 @@ class Entry:
         """Whether its server says that it changes nothing."""
         return bool(self.tool.annotations and self.tool.annotations.read_only_hint)
 
+    def check_executor(self, executor: str | None) -> None:
+        """Raise an `InputError` if this executor would get a call around the tool's approval."""
+        refusal = f"{self.name} was not called."
+        if executor and self.is_pinned:
+            raise InputError(f"{refusal} It is listed as itself: call it directly.")
+        if executor == EXECUTE_READ_ONLY and not self.is_read_only:
+            raise InputError(f"{refusal} It is not read-only: use {EXECUTE}.")
+
 
 class Reachable:
     """One moment's tools, in the order of their servers and names."""
 
-    def __init__(
-        self, entries: Iterable[Entry], staying: list[ToolProfile], routing: Routing
-    ) -> None:
+    def __init__(self, entries: Iterable[Entry], routing: Routing) -> None:
+        self._routing = routing
+        self.granting = lru_cache(_CACHED_GRANTS)(self._granting)
         self.by_name = {entry.name: entry for entry in entries}
         self.by_id = {entry.profile.id: entry for entry in self.by_name.values()}
         self.profiles = [entry.profile for entry in self.by_name.values()]
-        self.staying = staying
-        """The tools of the servers that their assistant still runs itself."""
         self.marks: dict[str, str] = {}
         """By id, a word on how a tool is called."""
         self.by_server: dict[str, list[ToolProfile]] = defaultdict(list)
@@ -82,44 +89,59 @@ class Reachable:
             return [self.by_name[name]]
         return [entry for entry in self.by_spelling.get(name, ()) if server in (None, entry.server)]
 
+    def _granting(self, granted: Granted) -> "Reachable":
+        entries = [entry for entry in self.by_name.values() if is_granted(entry.profile, granted)]
+        return Reachable(entries, self._routing)
+
+
+@dataclass
+class _Findings:
+    """What a directory has worked out. The copies that `granting` makes all share it."""
+
+    version: int = -1
+    """The pool's version, when `reachable` was worked out."""
+    reachable: Reachable = field(default_factory=lambda: Reachable((), Routing()))
+    misspelling: str = ""
+    checked_version: int = -1
+    """The pool's version, when patterns that match nothing were last looked for."""
+    warned: set[str] = field(default_factory=set)
+
 
 class Directory:
-    """A router's policy and its assistant's rules, held against the servers as they change."""
+    """A router's policy, held against the servers' tools as they change."""
 
-    def __init__(
-        self,
-        client: MultiSessionClient,
-        routing: Routing,
-        settings: LoadedSettings,
-        staying: Mapping[str, Staying],
-    ) -> None:
-        self.routing, self.settings, self.staying = routing, settings, staying
-        self._client = client
-        self._warned: set[str] = set()
-        self._latest: tuple[object, Reachable] | None = None
-        self._checked: object = None
+    def __init__(self, pool: Pool, routing: Routing, settings: LoadedSettings) -> None:
+        self.routing, self.settings = routing, settings
+        self.granted: Granted = None
+        self._pool = pool
+        self._findings = _Findings()
 
-    def apply(self, routing: Routing) -> None:
-        """Put another policy in force."""
-        self.routing, self._latest = routing, None
-
-    def read_rules(self) -> None:
-        """Take the assistants' rules as they are now. Every request begins with this."""
-        for rulebook in self._rulebooks():
-            rulebook.refresh()
+    def granting(self, granted: Granted) -> Self:
+        """The directory as a user with these permissions sees it. No other tool exists there."""
+        directory = copy(self)
+        directory.granted = granted
+        return directory
 
     def reachable(self) -> Reachable:
-        """The allowed tools. It is one object until they change."""
-        servers = self._client.by_name.values()
-        version = self._client.version, [rulebook.rules for rulebook in self._rulebooks()]
-        if self._latest is None or self._latest[0] != version:
-            reachable = Reachable(self._entries(), self._staying_tools(), self.routing)
-            self._latest = version, reachable
-        if self._checked != version and all(each.state is not State.STARTING for each in servers):
-            self._checked = version
+        """The allowed tools. It is the same object until they change."""
+        findings, version = self._findings, self._pool.version
+        if findings.version != version:
+            withheld, findings.misspelling = self._misspelt_restrictions()
+            findings.reachable = Reachable(self._entries(withheld), self.routing)
+            findings.version = version
+        states = [server.state for server in self._pool.by_name.values()]
+        if findings.checked_version != version and State.STARTING not in states:
+            findings.checked_version = version
             for warning in self._idle_patterns():
                 self.warn(warning)
-        return self._latest[1]
+        if self.granted is None:
+            return findings.reachable
+        return findings.reachable.granting(self.granted)
+
+    def misspelling(self) -> str:
+        """The message for a restriction that misspells a tool's name. That tool is withheld."""
+        self.reachable()
+        return self._findings.misspelling
 
     def find(self, name: str, server: str | None = None) -> Entry:
         """The one tool that goes by a name. The error names the servers that are down."""
@@ -159,34 +181,11 @@ class Directory:
         if name is not None and name not in (servers := self.open_servers()):
             raise InputError(f"server: {unknown_name(name, servers)}")
 
-    def check_call(self, entry: Entry, executor: str | None) -> None:
-        """Raise an `InputError` if a call would get around the tool's own approval, or a rule."""
-        refusal = f"{entry.name} was not called."
-        if executor and entry.is_pinned:
-            raise InputError(f"{refusal} It is listed as itself: call it directly.")
-        if executor == EXECUTE_READ_ONLY and not entry.is_read_only:
-            raise InputError(f"{refusal} It is not read-only: use {EXECUTE}.")
-        if rule := self.governing(entry):
-            command = keep_command(entry.server)
-            raise InputError(
-                f"{refusal} Tell the user that {rule}. `{command}` puts its server back."
-            )
-
-    def governing(self, entry: Entry) -> Rule | None:
-        """The rule of its assistant's, if any, that keeps the gateway from calling a tool."""
-        rules = self._client.by_name[entry.server].spec.rules
-        return rules.governing(entry.server, entry.tool.name) if rules else None
-
-    def is_approved(self, entry: Entry) -> bool:
-        """Whether its assistant's rules would have let the tool run unasked."""
-        rules = self._client.by_name[entry.server].spec.rules
-        return bool(rules and rules.allows(entry.server, entry.tool.name))
-
     def open_servers(self) -> dict[str, Server]:
         """The servers that policy leaves open. No other is ever named to a model."""
         by_server = self.reachable().by_server
         servers = {}
-        for name, server in self._client.by_name.items():
+        for name, server in self._pool.by_name.items():
             # One that lists no tools is judged by the patterns that would match any tool of its.
             if name in by_server or (not server.listing.tools and self._may_have_tools(name)):
                 servers[name] = server
@@ -205,95 +204,108 @@ class Directory:
 
     def outages(self) -> dict[str, str]:
         """Why each open server that cannot be called cannot."""
-        if not any(server.error for server in self._client.by_name.values()):
+        if not any(server.error for server in self._pool.by_name.values()):
             return {}
         return {name: server.error for name, server in self.open_servers().items() if server.error}
 
     def warn(self, message: str) -> None:
         """Log a warning, unless it has been logged before."""
-        if message not in self._warned:
-            self._warned.add(message)
+        if message not in self._findings.warned:
+            self._findings.warned.add(message)
             logger.warning("%s", message)
-
-    def _rulebooks(self) -> Iterable[Rulebook]:
-        specs = [server.spec for server in self._client.by_name.values()]
-        specs += [staying.spec for staying in self.staying.values()]
-        return {id(spec.rules): spec.rules for spec in specs if spec.rules}.values()
 
     def _is_allowed(self, server: str, tool: str) -> bool:
         routing, names = self.routing, spellings(server, tool)
         if matches(names, routing.exclude_tools):
             return False
-        if not routing.groups:
-            return not routing.active_groups or server in routing.active_groups
-        active = routing.active_groups or routing.groups
-        return any(matches(names, routing.groups[name]) for name in active)
+        if routing.groups:
+            return matches(names, self._active_patterns())
+        return routing.active_groups is None or server in routing.active_groups
+
+    def _active_patterns(self) -> list[str]:
+        groups, active = self.routing.groups, self.routing.active_groups
+        names = groups if active is None else active
+        return [pattern for name in names for pattern in groups.get(name, ())]
 
     def _may_have_tools(self, server: str) -> bool:
         """Whether a server that has listed nothing yet could have an allowed tool."""
         if self._is_allowed(server, ""):
             return True
-        routing, prefixes = self.routing, spellings(server, "")[:-1]
-        active = routing.active_groups or routing.groups
-        patterns = [pattern for name in active for pattern in routing.groups.get(name, ())]
-        is_named = any(pattern.startswith(prefixes) for pattern in patterns)
-        return is_named and not matches(prefixes, routing.exclude_tools)
+        prefixes = spellings(server, "")[:-1]
+        is_named = any(pattern.startswith(prefixes) for pattern in self._active_patterns())
+        return is_named and not matches(prefixes, self.routing.exclude_tools)
 
-    def _entries(self) -> Iterator[Entry]:
-        tools = []
-        for name, each in self._client.by_name.items():
-            tools += [(name, tool) for tool in each.tools]
-        described, _ = self.settings.applied_to(profiles(_definitions(tools)))
+    def _entries(self, withheld: list[ToolProfile]) -> Iterator[Entry]:
+        tools = [(name, tool) for name, each in self._pool.by_name.items() for tool in each.tools]
+        taught = self.settings.taught_to(profiles(_definitions(tools)))
+        described, _ = overridden(taught, self.settings.overrides)
+        withheld_names = {(tool.server, tool.name) for tool in withheld}
         for (server, tool), profile in zip(tools, described, strict=True):
-            if profile.enabled and self._is_allowed(server, tool.name):
+            if not profile.enabled or (server, tool.name) in withheld_names:
+                continue
+            if self._is_allowed(server, tool.name):
                 if profile.description != (tool.description or ""):
                     tool = tool.model_copy(update={"description": profile.description})
                 is_pinned = matches(spellings(server, tool.name), self.routing.pinned)
                 yield Entry(exposed_name(server, tool.name), server, tool, profile, is_pinned)
 
-    def _staying_tools(self) -> list[ToolProfile]:
-        tools = []
-        for name, (_, spec, snapshot) in self.staying.items():
-            if spec.rules and spec.rules.stopping(name):
-                continue
-            try:
-                saved, _ = self.settings.applied_to(read_tools([snapshot]))
-            except InputError as error:
-                self.warn(f"the snapshot of {quoted(name)} is not used: {error}")
-                continue
-            for tool in saved:
-                if tool.enabled and spec.offers(tool.name) and self._is_allowed(name, tool.name):
-                    tools.append(tool)
-        return tools
+    def _every_tool(self) -> tuple[list[ToolProfile], list[str]]:
+        """Each listed tool by its name alone, allowed or not, and the overrides that match none."""
+        named = []
+        for name, server in self._pool.by_name.items():
+            named += [{"server": name, "name": tool.name} for tool in server.listing.tools]
+        return overridden(profiles(named), self.settings.overrides)
+
+    def _misspelt_restrictions(self) -> tuple[list[ToolProfile], str]:
+        """The tools that a restriction nearly names, and a message about the last of those."""
+        servers = self._pool.by_name
+        exclusions = [*self.routing.exclude_tools]
+        exclusions += [pattern for each in servers.values() for pattern in each.spec.exclusions]
+        has_own_lists = any(each.spec.never_tools for each in servers.values())
+        if not (exclusions or has_own_lists or self.settings.overrides):
+            return [], ""
+        tools, idle_keys = self._every_tool()
+        names = [name for tool in tools for name in spellings(tool.server, tool.name)]
+        offered = [tool for tool in tools if servers[tool.server].spec.offers(tool.name)]
+        allowed = [tool for tool in offered if self._is_allowed(tool.server, tool.name)]
+
+        suspects = [("exclude_tools", p, allowed) for p in exclusions if not matches(names, [p])]
+        for key in idle_keys:
+            if self.settings.overrides[key].restricts:
+                suspects.append(("overrides", key, allowed))
+        for name, server in servers.items():
+            own = [tool for tool in allowed if tool.server == name]
+            unmatched = server.spec.unmatched([tool.name for tool in server.listing.tools])
+            suspects += [(name, p, own) for p in unmatched if p in server.spec.never_tools]
+
+        withheld, message = [], ""
+        for option, pattern, candidates in suspects:
+            if meant := tools_meant_by(pattern, candidates):
+                withheld += meant
+                message = f"{misspelling(option, pattern, meant[0])} That tool is withheld."
+        return withheld, message
 
     def _idle_patterns(self) -> Iterator[str]:
         """A warning for each pattern that matches no tool, which is most likely a slip."""
-        servers = self._client.by_name.items()
-        tools = [(name, tool.name) for name, server in servers for tool in server.listing.tools]
+        tools, idle_keys = self._every_tool()
         if not tools:
             return
-        names = [name for server, tool in tools for name in spellings(server, tool)]
+        if self._findings.misspelling:
+            yield self._findings.misspelling
+        names = [name for tool in tools for name in spellings(tool.server, tool.name)]
         options = {"exclude_tools": self.routing.exclude_tools, "pinned": self.routing.pinned}
         options |= {f"groups: {quoted(name)}": group for name, group in self.routing.groups.items()}
         for option, patterns in options.items():
             for pattern in patterns:
                 if not matches(names, [pattern]):
                     yield f"{option}: {quoted(pattern)} matches no tool"
-        if self.settings.overrides:
-            named = profiles({"server": server, "name": tool} for server, tool in tools)
-            _, unmatched = self.settings.applied_to(named)
-            yield from unmatched_warnings(unmatched, self.settings.overrides)
-
-
-def keep_command(server: str) -> str:
-    """What gives a server back to its assistant, which can apply its own rules."""
-    return f"mcp-router setup --apply --keep {shlex.quote(server)}"
+        yield from unmatched_warnings(idle_keys, self.settings.overrides)
 
 
 def check_groups(routing: Routing, servers: Iterable[str]) -> None:
     """Raise an `InputError` for an active group that does not exist."""
     known = list(routing.groups or servers)
-    for name in routing.active_groups:
+    for name in routing.active_groups or ():
         if name not in known:
             raise InputError(f"active_groups: {unknown_name(name, known)}")
 

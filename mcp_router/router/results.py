@@ -4,6 +4,8 @@ from mcp import types
 
 from mcp_router.common.text import to_json
 
+_MOST_READ = 2_000
+
 
 def success(value: object) -> types.CallToolResult:
     """A result whose text is the value as JSON."""
@@ -20,3 +22,9 @@ def blocks_of(result: types.CallToolResult) -> list[types.ContentBlock]:
     if result.content or result.structured_content is None:
         return list(result.content)
     return [types.TextContent(text=to_json(result.structured_content))]
+
+
+def start_of_text(result: types.CallToolResult) -> str:
+    """Enough of a result's text to tell what an error is about."""
+    texts = [block.text for block in blocks_of(result) if isinstance(block, types.TextContent)]
+    return " ".join(texts)[:_MOST_READ]

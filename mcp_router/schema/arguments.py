@@ -1,10 +1,10 @@
-"""Checking a model's arguments against a tool's JSON Schema."""
+"""Converting and checking a model's arguments, by a tool's JSON Schema."""
 
 import json
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from itertools import islice
+from itertools import count, islice
 from typing import Any
 
 from jsonschema import Draft202012Validator, SchemaError, ValidationError
@@ -13,10 +13,12 @@ from jsonschema.exceptions import UnknownType, best_match
 from mcp_router.common.errors import InputError, quoted, unknown_name
 from mcp_router.common.limits import check_depth
 from mcp_router.common.text import shortened
-from mcp_router.schema.structure import properties_of, resolve
+from mcp_router.schema.structure import COMBINATORS, items_of, properties_of, resolve, walk
 
 _MOST_FAULTS = 5
 _MOST_STEPS = 2_000
+_MOST_FORMS = 100
+_SAME_VALUE = frozenset({"$ref", *COMBINATORS})
 _ON_THE_VALUE = (
     *("type", "enum", "const", "required"),
     *("minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems"),
@@ -32,6 +34,60 @@ def check_json(arguments: dict[str, Any]) -> None:
         json.dumps(arguments, ensure_ascii=False, allow_nan=False).encode()
     except (TypeError, ValueError) as error:
         raise InputError(f"the arguments should be JSON values: {error}") from None
+
+
+def converted(arguments: dict[str, Any], schema: Mapping[str, Any]) -> dict[str, Any]:
+    """The arguments, with JSON text read wherever the schema takes no text but takes its value.
+
+    Models often send a number, a flag or a list as a string.
+
+    >>> schema = {"properties": {"count": {"type": "integer"}, "zip": {"type": "string"}}}
+    >>> converted({"count": "5", "zip": "5"}, schema)
+    {'count': 5, 'zip': '5'}
+    """
+    steps = count()
+
+    def convert(value: Any, rules: Any) -> Any:
+        if not isinstance(value, str | dict | list) or next(steps) > _MOST_STEPS:
+            return value
+        forms = list(islice(walk(rules, schema, _SAME_VALUE), _MOST_FORMS))
+        if isinstance(value, str):
+            value = _read_as(value, _types_of(forms))
+        if not isinstance(value, dict | list):
+            return value
+        choices = defaultdict(list)
+        for form in forms:
+            for key, _, part_rules in _parts(value, form):
+                choices[key].append(part_rules)
+        copy: Any = value.copy()
+        for key, each in choices.items():
+            copy[key] = convert(copy[key], {"anyOf": each})
+        return copy
+
+    members: dict[str, Any] = convert(arguments, schema)
+    return members
+
+
+def _types_of(forms: Iterable[Mapping[str, Any]]) -> list[Any]:
+    """The types that a value may have, given each form of its schema."""
+    types = []
+    for form in forms:
+        if "type" in form:
+            types += items_of(dict(form), "type") or [form["type"]]
+        elif _SAME_VALUE.isdisjoint(form):  # this form takes a value of any type
+            types.append("string")
+    return types
+
+
+def _read_as(text: str, types: list[Any]) -> Any:
+    if "string" in types:
+        return text
+    with suppress(ValueError, RecursionError, UnknownType, TypeError):
+        value = json.loads(text.lower() if text in ("True", "False") else text)
+        check_depth(value)
+        if any(Draft202012Validator({}).is_type(value, each) for each in types):
+            return value
+    return text
 
 
 def check_foreign_arguments(arguments: dict[str, Any], schema: Mapping[str, Any]) -> None:

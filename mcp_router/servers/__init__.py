@@ -1,5 +1,4 @@
-"""Server lists as users have them, and what their assistants say about each tool. No SDK is needed.
+"""Reading server lists as users have them, in any assistant's dialect. No SDK is needed.
 
-`config.load` reads a file into specs and options. `assistants` has a module for each assistant, and
-`rules` answers what governs a tool.
+Start at `config.load`, which reads a file into a `ServerSpec` for each server, and the options.
 """

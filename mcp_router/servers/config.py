@@ -4,42 +4,43 @@ import logging
 import os
 import re
 from collections.abc import Mapping
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from os.path import expanduser, realpath
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from mcp_router.common.errors import InputError, located, quoted
+from mcp_router.common.errors import located, quoted
 from mcp_router.common.json_values import value_at
 from mcp_router.common.text import inert
-from mcp_router.files.config import CONFIG_VARIABLE, own_config, read_config, section_of
-from mcp_router.files.reader import read_document
+from mcp_router.files.config import (
+    CONFIG_VARIABLE,
+    LISTS_SECTION,
+    own_config,
+    read_config,
+    section_of,
+)
 from mcp_router.files.settings import SECTION, LoadedSettings, read_settings
-from mcp_router.files.snapshots import snapshot_name
 from mcp_router.files.storage import config_folder, stamp_of
-from mcp_router.servers import saved_lists
-from mcp_router.servers.assistants import OTHER, Assistant
+from mcp_router.servers.assistants import OTHER
 from mcp_router.servers.assistants.base import A_DAY
 from mcp_router.servers.lists import ServerList, from_saved, lists_in, refuse_misplaced_exclusions
 from mcp_router.servers.options import RouterSection, read_options
-from mcp_router.servers.rules import Effect, Rule, Rulebook
-from mcp_router.servers.saved_lists import LIST_VARIABLE, SavedList, is_current, project_folders
+from mcp_router.servers.saved_lists import (
+    LIST_VARIABLE,
+    SavedList,
+    is_current,
+    lists_in_force,
+    project_folders,
+)
 from mcp_router.servers.spec import ServerSpec
 
 logger = logging.getLogger("mcp_router.router")
 
-# Whoever starts a gateway by hand has chosen to approve its calls as a whole.
-_FOR_A_LIST_BY_HAND = frozenset({Effect.DENY, Effect.BLOCK, Effect.UNREADABLE})
-
-
-class Staying(NamedTuple):
-    """A server that its assistant still runs itself."""
-
-    assistant: Assistant
-    spec: ServerSpec
-    snapshot: Path
+OUTDATED = (
+    "MCP Router has been upgraded, and serves no server until `mcp-router setup --apply` is run. "
+    "That puts the servers back in the assistant, but for those that --move names"
+)
 
 
 @dataclass(frozen=True)
@@ -52,10 +53,8 @@ class Config:
     """Those that may run here."""
     lists: list[SavedList]
     """The lists of setup's that apply here."""
-    staying: dict[str, Staying]
     document: Any = field(repr=False, compare=False)
     stamps: dict[Path, object] = field(repr=False, compare=False)
-    rulebooks: list[tuple[Rulebook, tuple[Rule, ...]]] = field(repr=False, compare=False)
 
     @cached_property
     def settings(self) -> LoadedSettings:
@@ -71,11 +70,14 @@ class Config:
             return self.file.parent / expanduser(self.options.activity_log)
         return config_folder() / "activity.jsonl" if self.options.activity_log else None
 
+    @property
+    def is_outdated(self) -> bool:
+        """Whether an earlier version's setup made it. Every server then has that as its problem."""
+        return any(saved.is_outdated for saved in self.lists)
+
     def is_stale(self) -> bool:
         """Whether any file that it was read from has changed since."""
-        if any(stamp_of(file) != stamp for file, stamp in self.stamps.items()):
-            return True
-        return any(rulebook.refresh() != rules for rulebook, rules in self.rulebooks)
+        return any(stamp_of(file) != stamp for file, stamp in self.stamps.items())
 
 
 def load(
@@ -92,127 +94,76 @@ def load(
             gateway's entry names, if any.
 
     Raises:
-        InputError: The file or a flag cannot be used. A fault in one entry is only that server's
-            `problem`.
+        InputError: The file, a flag or an assistant's policy cannot be used. A fault in one entry
+            is only that server's `problem`.
     """
     file = Path(expanduser(path))
     stamps: dict[Path, object] = {file: stamp_of(file)}
-    list_file = list_file or os.environ.get(LIST_VARIABLE)
     document = read_config(file)
-    options = read_options(document, file) if isinstance(document, dict) else RouterSection()
+    in_file = read_options(document, file) if isinstance(document, dict) else RouterSection()
+    options = in_file.with_flags(flags or {})
+    _warn_of_opened_groups(in_file, options)
     with located(file):
-        saved = saved_lists.lists_in_force(document, file, list_file)
-        is_from_setup = value_at(document, [saved_lists.SECTION]) is not None
+        saved = lists_in_force(document, list_file or os.environ.get(LIST_VARIABLE))
+        is_from_setup = value_at(document, [LISTS_SECTION]) is not None
         written = lists_in(document, file, required=not is_from_setup)
-        lists = [_ruled(one) for one in written if is_current(one.project)]
-        staying: dict[str, Staying] = {}
-        for one in saved:
-            stamps[Path(one.file)] = stamp_of(one.file)
-            served, stayed = _split(one, file, is_for_its_assistant=bool(list_file))
-            lists.append(served)
-            staying |= stayed
-    exclusions = options.exclude_tools + tuple(p for one, _ in lists for p in one.exclude_tools)
-    in_file = options.active_groups
-    options = options.with_flags(flags or {})
-    for group in sorted(set(options.active_groups).difference(in_file)) if in_file else ():
-        logger.warning("--active-groups opens %s, which the file keeps shut", quoted(group))
+        lists = [one for one in written if is_current(one.project)] + list(map(from_saved, saved))
+
+    for listed in filter(_is_under_policy, lists):
+        stamps |= {path: stamp_of(path) for path in listed.assistant.policy_files(_projects())}
+    exclusions = in_file.exclude_tools + tuple(p for one in lists for p in one.exclude_tools)
     servers = {}
     for name, spec in _servers(lists, exclusions, options).items():
+        if any(one.is_outdated for one in saved):
+            spec = spec.model_copy(update={"problem": OUTDATED})
         if not _is_gateway_of(file, spec):
             servers[name] = spec
-    for name in staying.copy():
-        if name in servers or any(one.turns_off(name) for one, _ in lists):
-            del staying[name]
-    rulebooks = [(rulebook, rulebook.refresh()) for _, rulebook in lists]
-    return Config(file.absolute(), options, servers, saved, staying, document, stamps, rulebooks)
+    return Config(file.absolute(), options, servers, saved, document, stamps)
 
 
 def read_servers(entries: Mapping[str, Any], folder: Path) -> dict[str, ServerSpec]:
     """The servers of a mapping like `mcpServers`, whose relative paths start at `folder`."""
     refuse_misplaced_exclusions(entries)
     listed = ServerList(folder / "servers", OTHER.key, OTHER, entries)
-    return _servers([(listed, Rulebook(OTHER, listed.file, ()))], (), RouterSection())
+    return _servers([listed], (), RouterSection())
 
 
-def rulebook_of(saved: SavedList, projects: tuple[Path, ...]) -> Rulebook:
-    """The rules for a list that setup has taken over, in some projects."""
-    listed = from_saved(saved)
-    # Release 0b70e46 moved servers past a hook for every tool, and those must keep working.
-    gateway = saved.gateway or "router"
-    return Rulebook(
-        listed.assistant, listed.file, projects, gateway, minds_blanket_hooks=bool(saved.gateway)
-    )
+def _warn_of_opened_groups(in_file: RouterSection, options: RouterSection) -> None:
+    if in_file.active_groups is not None:
+        for group in sorted(set(options.active_groups or ()) - set(in_file.active_groups)):
+            logger.warning("--active-groups opens %s, which the file keeps shut", quoted(group))
 
 
-def _current_projects() -> tuple[Path, ...]:
-    return tuple(dict.fromkeys([Path.cwd(), *project_folders()]))
+def _projects() -> list[Path]:
+    return list(dict.fromkeys([Path.cwd(), *project_folders()]))
 
 
-def _ruled(listed: ServerList) -> tuple[ServerList, Rulebook]:
-    # Only a list that is plainly one assistant's is under that assistant's rules.
-    is_its_own = any(map(listed.file.match, listed.assistant.file_patterns))
-    assistant = listed.assistant if is_its_own else OTHER
-    return listed, Rulebook(
-        assistant, listed.file, _current_projects(), effects=_FOR_A_LIST_BY_HAND
-    )
-
-
-def _split(
-    saved: SavedList, config: Path, *, is_for_its_assistant: bool
-) -> tuple[tuple[ServerList, Rulebook], dict[str, Staying]]:
-    """A saved list's servers that are ours to serve, and those that its assistant has now."""
-    listed, rulebook = from_saved(saved), rulebook_of(saved, _current_projects())
-    if not is_for_its_assistant:
-        if not saved.is_applied and not saved.edited:
-            rulebook = replace(rulebook, effects=_FOR_A_LIST_BY_HAND)
-        return (listed, rulebook), {}
-    own: Any = None
-    with suppress(InputError):
-        own = value_at(read_document(listed.file), saved.key)
-    own = own if isinstance(own, dict) else {}
-    entries = dict(listed.entries)
-    if saved.edited:  # otherwise the user moves servers by hand, and may have moved any copy
-        for name in (*saved.copies, *own):
-            entries.pop(name, None)
-    staying = {}
-    theirs = replace(listed, entries=own)
-    for name in filter(theirs.is_mcp, own):
-        snapshot = config.parent / (saved.snapshots or "") / snapshot_name(name)
-        if saved.snapshots and snapshot.exists() and not theirs.is_off(name):
-            spec = theirs.spec(name).model_copy(update={"rules": rulebook})
-            staying[name] = Staying(listed.assistant, spec, snapshot)
-    return (replace(listed, entries=entries), rulebook), staying
+def _is_under_policy(listed: ServerList) -> bool:
+    """Whether its servers are plainly one assistant's. A copy of a list is the user's own."""
+    return bool(listed.entries) and (listed.is_moved or listed.assistant.owns(listed.file))
 
 
 def _servers(
-    lists: list[tuple[ServerList, Rulebook]], exclusions: tuple[str, ...], options: RouterSection
+    lists: list[ServerList], exclusions: tuple[str, ...], options: RouterSection
 ) -> dict[str, ServerSpec]:
     """A later list's entry takes the place of an earlier one's, while restrictions add up."""
-    homes = {name: (one, rulebook) for one, rulebook in lists for name in one.entries}
+    homes = {name: one for one in lists for name in one.entries}
     specs = {}
-    for name, (home, rulebook) in homes.items():
-        if not home.is_mcp(name) or home.is_off(name) or any(o.turns_off(name) for o, _ in lists):
+    for name, home in homes.items():
+        if not home.is_mcp(name) or home.is_off(name) or any(one.turns_off(name) for one in lists):
             continue
         if home.is_extension(name):
             logger.warning("server %s is skipped: only Zed can start its extensions", quoted(name))
             continue
         spec = home.spec(name)
-        if spec is home.entries[name]:  # it has been through all this
-            specs[name] = spec
+        if _is_under_policy(home) and home.assistant.turned_off_by(spec, home.file, _projects()):
             continue
         if spec.ignored:
             keys = inert(", ".join(spec.ignored))
             logger.warning("server %s: the gateway does not honour %s", quoted(name), keys)
-        changes: dict[str, Any] = {"exclusions": exclusions, "rules": rulebook}
-        if rule := rulebook.stopping(name):
-            if rule.effect is Effect.BLOCK:
-                continue
-            changes["problem"] = str(rule)
-        if (
-            home.is_moved
-            and not spec.call_timeout
-            and "call_timeout" not in options.model_fields_set
-        ):
+        changes: dict[str, Any] = {"exclusions": exclusions}
+        has_timeout = spec.call_timeout or "call_timeout" in options.model_fields_set
+        if home.is_moved and not has_timeout:
             changes["call_timeout"] = min(home.assistant.call_timeout(), A_DAY) or None
         specs[name] = spec.model_copy(update=changes)
     return specs

@@ -28,6 +28,11 @@ _KNOWN = {
 _LIKE_A_RESTRICTION = re.compile(
     r"(?i)(?![_/#$])(?=.*tool).*(?:[ei][xn]clu|disabl|enabl|den[yi]|block|allow|forbid|hid)"
 )
+_NETWORK = re.compile(
+    r"(?i)(?:https?|all|no)_proxy|node_use_env_proxy|ssl_cert_(?:file|dir)|node_extra_ca_certs"
+    r"|(?:requests|curl|aws)_ca_bundle|git_ssl_cainfo|pip_cert|deno_cert|npm_config_cafile"
+    r"|node_use_system_ca|uv_native_tls"
+)
 
 
 class _Names(RootModel[Names]):
@@ -245,3 +250,8 @@ def inherited_by(assistant: Assistant) -> dict[str, str]:
         for name, value in os.environ.items()
         if re.match(assistant.passes_on, name) and not name.startswith("MCP_ROUTER_")
     }
+
+
+def network_settings() -> dict[str, str]:
+    """The variables without which a server could not get past a company's proxy."""
+    return {name: value for name, value in os.environ.items() if _NETWORK.fullmatch(name)}

@@ -13,9 +13,10 @@ from pydantic.alias_generators import to_snake
 from mcp_router.common.errors import InputError, located, quoted, unknown_name
 from mcp_router.common.json_values import value_at
 from mcp_router.common.validation import Names, Written, parse
-from mcp_router.servers import entry_keys, saved_lists
+from mcp_router.files.config import LISTS_SECTION
+from mcp_router.servers import entry_keys
 from mcp_router.servers.assistants import ASSISTANTS, OTHER, Assistant, assistant_of
-from mcp_router.servers.entry import inherited_by, is_turned_off, read_spec
+from mcp_router.servers.entry import inherited_by, is_turned_off, network_settings, read_spec
 from mcp_router.servers.saved_lists import LIST_VARIABLE, SavedList, working_folder
 from mcp_router.servers.spec import OAuth, ServerSpec
 from mcp_router.servers.variables import Variables
@@ -25,6 +26,8 @@ _KEYS = tuple(dict.fromkeys(assistant.key for assistant in (OTHER, *ASSISTANTS.v
 _PROJECT_FOLDERS = {
     Path(name).parent.name for assistant in ASSISTANTS.values() for name in assistant.project_files
 } - {""}
+_CLAUDE_SWITCHES = ("disabledMcpServers", "disabledMcpjsonServers")
+_GEMINI_SWITCHES = ("mcp.allowed", "mcp.excluded")
 
 
 class _Switches(Written):
@@ -33,6 +36,7 @@ class _Switches(Written):
     allowed: Names = Field(default=(), alias="mcp.allowed")
     excluded: Names = Field(default=(), alias="mcp.excluded")
     disabled: Names = Field(default=(), alias="disabledMcpServers")
+    rejected: Names = Field(default=(), alias="disabledMcpjsonServers")
 
 
 @dataclass(frozen=True)
@@ -72,8 +76,6 @@ class ServerList:
     def spec(self, name: str) -> ServerSpec:
         """The server of this name, as its own assistant would start it."""
         entry = self.entries[name]
-        if isinstance(entry, ServerSpec):
-            return entry
         around = None if self.is_moved else _project_around(self.file)
         project = Path(self.project or around or working_folder())
         # A project's list, and an assistant's own, take paths from the project. Any other list
@@ -83,8 +85,9 @@ class ServerList:
         expansion = self.assistant.expansion if self.is_moved else self.assistant.expansion_by_hand
         spec = read_spec(name, entry, self.assistant, Variables(expansion, folder, project))
         changes: dict[str, Any] = {"exclusions": self.exclude_tools}
+        changes["inherited"] = network_settings()
         if self.is_moved:
-            changes["inherited"] = inherited_by(self.assistant)
+            changes["inherited"] |= inherited_by(self.assistant)
         if spec.url and not (spec.oauth.callback_port or spec.oauth.redirect_uri):
             with suppress(InputError):  # the assistant would ignore or refuse it too
                 defaults = self.assistant.oauth_defaults()
@@ -107,7 +110,7 @@ def gateway_variables(entry: Any) -> Mapping[str, Any]:
 
 def lists_servers(document: Any) -> bool:
     """Whether a file has servers in it: the user's, a project's, or those that setup saved."""
-    others = (value_at(document, [key]) for key in ("projects", saved_lists.SECTION))
+    others = (value_at(document, [key]) for key in ("projects", LISTS_SECTION))
     return bool(_keys_of_lists(document)) or any(others)
 
 
@@ -126,7 +129,7 @@ def lists_in(document: Any, file: Path, *, required: bool = True) -> list[Server
         raise InputError(f"server {quoted(min(repeated))} is in two of the file's lists")
     projects = value_at(document, ["projects"])
     for project, settings in projects.items() if isinstance(projects, dict) else ():
-        if isinstance(settings, dict) and {"mcpServers", "disabledMcpServers"} & settings.keys():
+        if isinstance(settings, dict) and {"mcpServers", *_CLAUDE_SWITCHES} & settings.keys():
             key = ("projects", project, "mcpServers")
             lists.append(_list_at(document, file, key, ASSISTANTS["claude-code"], project))
     if required and not lists:
@@ -177,10 +180,10 @@ def _list_at(
             raise InputError("should be an object, with an entry for each server's name")
         refuse_misplaced_exclusions(entries or {})
     beside = value_at(document, key[:-1])
-    gemini = [("mcp", "allowed"), ("mcp", "excluded")] if key == ("mcpServers",) else []
-    written = {".".join(at): value_at(beside, at) for at in [("disabledMcpServers",), *gemini]}
-    switches = parse(_Switches, {at: names for at, names in written.items() if names is not None})
-    excluded = switches.excluded + switches.disabled
+    names = _CLAUDE_SWITCHES + (_GEMINI_SWITCHES if key == ("mcpServers",) else ())
+    written = {name: value_at(beside, name.split(".")) for name in names}
+    switches = parse(_Switches, {at: value for at, value in written.items() if value is not None})
+    excluded = switches.excluded + switches.disabled + switches.rejected
     return ServerList(file, key, assistant, entries or {}, project, switches.allowed, excluded)
 
 
@@ -196,8 +199,6 @@ def refuse_misplaced_exclusions(entries: Mapping[str, Any]) -> None:
 
 
 def _is_reachable(entry: Any) -> bool:
-    if isinstance(entry, ServerSpec):
-        return True
     keys = [
         key.partition(".")[0] for field in ("command", "url") for key in entry_keys.SPELLINGS[field]
     ]

@@ -36,7 +36,7 @@ class Routing(Written):
     max_tools: Ceiling = DEFAULT_MAX_TOOLS
     budget_tokens: Ceiling = DEFAULT_BUDGET_TOKENS
     groups: dict[str, Names] = Field(default_factory=dict)
-    active_groups: Names = ()
+    active_groups: Names | None = None
     compact_schemas: bool = False
     exclude_tools: Names = ()
     pinned: Names = ()
@@ -71,8 +71,6 @@ class RouterSection(Routing, Timeouts):
         changes = {name: getattr(typed, name) for name in typed.model_fields_set}
         for name in ("exclude_tools", "pinned"):
             changes[name] = getattr(self, name) + getattr(typed, name)
-        if not typed.active_groups:  # an empty flag would mean every group
-            changes.pop("active_groups", None)
         return self.model_copy(update=changes)
 
 

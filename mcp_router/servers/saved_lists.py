@@ -8,16 +8,15 @@ that is run by hand has neither, and sees every list of the user's and of the cu
 import os
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import ConfigDict, Field
 
 from mcp_router.common.errors import InputError, located
 from mcp_router.common.validation import Written, parse
-from mcp_router.files.config import own_config, seen_file
-from mcp_router.files.reader import read_document
+from mcp_router.files.config import LISTS_SECTION
+from mcp_router.files.migration import FORMAT, migrated_list
 
-SECTION = "server-lists"
 LIST_VARIABLE = "MCP_ROUTER_LIST"
 PROJECT_VARIABLE = "MCP_ROUTER_PROJECT"
 
@@ -27,78 +26,68 @@ class SavedList(Written):
 
     model_config = ConfigDict(hide_input_in_errors=True)
 
+    format: Literal[1, 2, 3]
     assistant: str
     file: str
     key: tuple[str, ...] = Field(min_length=1)
     """Where in `file` the list is."""
     project: str | None = None
     servers: dict[str, Any] = Field(default_factory=dict, repr=False)
-    """The entries, just as the assistant wrote them."""
+    """The entries of the servers behind the gateway, just as the assistant wrote them."""
     copies: tuple[str, ...] = ()
-    """The servers that are still in `file` too."""
-    edited: bool = False
-    """Whether setup makes the changes to `file`. If not, the user makes them by hand."""
+    """The servers that `--by-hand` has left for the user to take out of `file`."""
     exclude_servers: tuple[str, ...] = ()
     exclude_tools: tuple[str, ...] = ()
     snapshots: str | None = None
     """The folder of its servers' tools, from the config's folder."""
     gateway: str = ""
-    """The name of the gateway's entry. A list that release 0b70e46 saved does not say."""
-    stayed: tuple[str, ...] = ()
-    """The servers that setup left in `file`."""
+    """The name of the gateway's entry."""
     kept: tuple[str, ...] = ()
-    forced: tuple[str, ...] = ()
-    """The servers that the user has named with `--keep`, and with `--move`."""
-    hooks: bool = True
-    """False after `--no-hooks`."""
+    """The servers that the user has named with `--keep`, which no pattern moves."""
 
     @property
-    def is_applied(self) -> bool:
-        """Whether any of its servers are nowhere but here."""
+    def is_outdated(self) -> bool:
+        """Whether an earlier version saved it, which moved servers that nobody had named."""
+        return self.format < FORMAT
+
+    @property
+    def holds_servers(self) -> bool:
+        """Whether any of its entries are nowhere but here."""
         return not self.servers.keys() <= {*self.copies}
+
+    def snapshot_folder(self, config: Path) -> Path | None:
+        """Where its servers' tools are saved, given the config that it stands in."""
+        return config.absolute().parent / self.snapshots if self.snapshots else None
 
 
 def saved_lists(document: Any) -> list[SavedList]:
     """Every list in a config. A faulty one is an `InputError`."""
-    written = document.get(SECTION, []) if isinstance(document, dict) else []
-    with located(SECTION):
+    written = document.get(LISTS_SECTION, []) if isinstance(document, dict) else []
+    with located(LISTS_SECTION):
         if not isinstance(written, list):
             raise InputError("should be a list")
-        return [parse(SavedList, item) for item in written]
+        return [parse(SavedList, migrated_list(item)) for item in written]
 
 
-def lists_in_force(document: Any, config: Path, list_file: str | None) -> list[SavedList]:
+def lists_in_force(document: Any, list_file: str | None) -> list[SavedList]:
     """The lists that apply here. A project's come last, as they override the user's.
 
     Args:
         document: The config.
-        config: Its file.
         list_file: The assistant's file whose gateway asks. A command that is run by hand has none,
-            and gets the lists of every file, with those that setup has only seen.
+            and gets the lists of every file.
     """
-    lists = saved_lists(document)
+    lists = [saved for saved in saved_lists(document) if is_current(saved.project)]
     if list_file:
         lists = [saved for saved in lists if saved.file == list_file]
-    elif config.absolute() == own_config().absolute():
-        taken_over = {saved.file for saved in lists}
-        lists += [seen for seen in seen_lists() if seen.file not in taken_over]
-    current = [saved for saved in lists if is_current(saved.project)]
-    return sorted(current, key=lambda saved: saved.project is not None)
-
-
-def seen_lists() -> list[SavedList]:
-    """What `setup` found when it only looked. No gateway of an assistant's ever serves these."""
-    with suppress(InputError):  # it is a cache, and the next look replaces it
-        return saved_lists(read_document(seen_file()))
-    return []
+    return sorted(lists, key=lambda saved: saved.project is not None)
 
 
 def snapshots_in_force(document: Any, config: Path) -> list[str]:
     """The snapshot of each server that applies here."""
     by_name: dict[str, str] = {}
-    for saved in lists_in_force(document, config, os.environ.get(LIST_VARIABLE)):
-        if saved.snapshots:
-            folder = config.absolute().parent / saved.snapshots
+    for saved in lists_in_force(document, os.environ.get(LIST_VARIABLE)):
+        if folder := saved.snapshot_folder(config):
             by_name |= {file.name: str(file) for file in sorted(folder.glob("*.json"))}
     return list(by_name.values())
 

@@ -7,11 +7,10 @@ from itertools import chain
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, InstanceOf, model_validator
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
 
 from mcp_router.common.names import matches, spellings, spellings_for
 from mcp_router.common.validation import Names, Seconds, Written
-from mcp_router.servers.rules import Rulebook
 from mcp_router.servers.secrets import is_plain_setting, is_secret_name, masked, secrets_in
 
 _NEED_NO_RESTART = {
@@ -83,7 +82,7 @@ class ServerSpec(Written):
     args: tuple[_Text, ...] = Field(default=(), repr=False)
     env: dict[str, _Text] = Field(default_factory=dict, repr=False)
     inherited: dict[str, str] = Field(default_factory=dict, repr=False)
-    """The variables that its own assistant would have passed on, besides `env`."""
+    """The variables of our own environment that it gets, besides `env`."""
     cwd: str | None = None
     url: str = Field(default="", repr=False)
     headers: dict[_HeaderText, _HeaderText] = Field(default_factory=dict, repr=False)
@@ -98,8 +97,6 @@ class ServerSpec(Written):
     never_tools: tuple[str, ...] = ()
     exclusions: tuple[str, ...] = ()
     """The patterns of the whole file, which may name a server as well."""
-    rules: InstanceOf[Rulebook] | None = Field(default=None, repr=False, exclude=True)
-    """Those of its assistant."""
 
     variables: dict[str, str | None] = Field(default_factory=dict, repr=False)
     """What the entry read from our environment. None stands for a variable that is not set."""
@@ -122,11 +119,9 @@ class ServerSpec(Written):
 
     def offers(self, tool: str) -> bool:
         """Whether every restriction lets this tool through. In doubt about case, it does not."""
-        if matches(spellings(self.name, tool), self.exclusions) or self._lists(
-            self.never_tools, tool
-        ):
+        if matches(spellings(self.name, tool), self.exclusions):
             return False
-        if self.rules and self.rules.denies(self.name, tool):
+        if self._lists(self.never_tools, tool):
             return False
         return all(self._lists(patterns, tool, exact_case=True) for patterns in self.only_tools)
 
@@ -153,6 +148,8 @@ class ServerSpec(Written):
         for name, value in self.inherited.items():
             if is_secret_name(name) and not value.startswith("/"):  # PWD, SSH_AUTH_SOCK
                 values.append(value)
+            elif name.lower().endswith("_proxy"):  # its URL may hold a password
+                others.append(value)
         return secrets_in(values, [*self.args, self.url, *others])
 
     def masked(self, text: str) -> str:

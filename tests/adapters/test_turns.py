@@ -18,8 +18,8 @@ from pydantic_ai.models.function import FunctionModel
 from mcp_router import InputError
 from mcp_router.adapters import langchain, openai_agents
 from mcp_router.adapters.pydantic_ai import RouterToolset, ToolSelection
-from mcp_router.adapters.turns import Candidate, Event, Selector
 from mcp_router.router import ToolRouter
+from mcp_router.turns.selector import Candidate, Event, Selector
 
 pytestmark = pytest.mark.anyio
 

@@ -6,7 +6,7 @@ import pytest
 
 from mcp_router import InputError
 from mcp_router.cell import Cell, manifest
-from mcp_router.hosts.standalone import StandaloneHost
+from mcp_router.cell.standalone import StandaloneHost
 
 from support import OFFICE, ROOT
 

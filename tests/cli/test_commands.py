@@ -6,10 +6,10 @@ import sys
 
 import pytest
 
+from mcp_router.cell.shell import Shell
 from mcp_router.cli import main
 from mcp_router.cli.parser import build_parser
 from mcp_router.core.request import Request
-from mcp_router.hosts.shell import Shell
 
 from support import COMMAND, OFFICE, run
 

@@ -7,8 +7,8 @@ import pytest
 
 from mcp_router.core.profile import tokens_in
 from mcp_router.files.reader import read_document
+from mcp_router.gateway.setup.syntax import syntax_of
 from mcp_router.servers.assistants import ASSISTANTS
-from mcp_router.setup.syntax import syntax_of
 
 import claude as claude_code
 import codex as codex_cli

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from mcp_router import InputError
 from mcp_router.files.reader import parse_document
-from mcp_router.setup.file_edit import FileEdit
-from mcp_router.setup.syntax import syntax_of
+from mcp_router.gateway.setup.file_edit import FileEdit
+from mcp_router.gateway.setup.syntax import syntax_of
 
 JSONC = """\
 // above

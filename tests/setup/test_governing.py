@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from mcp_router.setup.syntax import syntax_of
+from mcp_router.gateway.setup.syntax import syntax_of
 
 from live import text, unruly
 

@@ -6,9 +6,9 @@ import pytest
 from mcp.server.auth.middleware.bearer_auth import RequireAuthMiddleware
 
 from mcp_router.files.reader import read_document
+from mcp_router.gateway.setup.syntax import nested, syntax_of
 from mcp_router.servers.assistants import ASSISTANTS
 from mcp_router.servers.config import load
-from mcp_router.setup.syntax import nested, syntax_of
 
 from authority import guarded_server
 from live import text, unruly_on_http, value

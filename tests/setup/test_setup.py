@@ -15,9 +15,9 @@ import pytest
 
 from mcp_router.common.json_values import value_at
 from mcp_router.files.reader import read_document
+from mcp_router.gateway.setup.file_edit import FileEdit
+from mcp_router.gateway.setup.syntax import nested, syntax_of
 from mcp_router.servers.saved_lists import saved_lists
-from mcp_router.setup.file_edit import FileEdit
-from mcp_router.setup.syntax import nested, syntax_of
 
 from authority import guarded_server
 from live import UNRULY, unruly

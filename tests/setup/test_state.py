@@ -20,8 +20,8 @@ from hypothesis.stateful import (
 )
 
 from mcp_router.files.reader import read_document
+from mcp_router.gateway.setup.planner import Planner
 from mcp_router.servers.config import load
-from mcp_router.setup.planner import Planner
 
 from support import COMMAND, run_here
 

@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 
+from mcp_router.common.names import one_slip_apart
+
 # Shorter words are one letter from too many others.
 _LENGTHS = range(5, 25)
 _SHORTEST_STEM = 3
@@ -27,7 +29,7 @@ class Speller:
             return []
         edges = f"{word[:_EDGE]}-", f"-{word[-_EDGE:]}"
         near = (stem for edge in edges for stem in self._by_edge.get(edge, ()))
-        return sorted({stem for stem in near if _one_slip_apart(word, stem)})
+        return sorted({stem for stem in near if one_slip_apart(word, stem)})
 
 
 def _likeliest_slips(word: str) -> Iterator[str]:
@@ -35,13 +37,3 @@ def _likeliest_slips(word: str) -> Iterator[str]:
     for at in range(1, len(word)):
         yield word[:at] + word[at] + word[at:]
         yield word[:at] + word[at + 1 : at + 2] + word[at] + word[at + 2 :]
-
-
-def _one_slip_apart(word: str, other: str) -> bool:
-    """Whether one letter was added, dropped, changed, or swapped with the next."""
-    if abs(len(word) - len(other)) > 1:
-        return False
-    while word and other and word[0] == other[0]:
-        word, other = word[1:], other[1:]
-    swapped = word[1:2] + word[:1] + word[2:]
-    return other in (word[1:], swapped) or other[1:] in (word, word[1:])

@@ -1,70 +1,121 @@
-"""The optional semantic half of the ranking."""
+"""The optional semantic half of the ranking: how similar each tool is to a text."""
 
 import math
+from array import array
 from collections.abc import Callable, Iterable, Sequence
-from statistics import median_low
+from threading import Lock
+from typing import Any
 
 from mcp_router.common.errors import InputError
 from mcp_router.core.language.words import split_chunk
 from mcp_router.core.profile import ToolProfile
-from mcp_router.core.ranking.weights import Weights
 
 EmbedFn = Callable[[list[str]], Iterable[Iterable[float]]]
-Vector = tuple[float, ...]
+Vector = Sequence[float]
+_Texts = tuple[str, ...]
+"""What is embedded of one tool: its own text, and then its examples."""
 
 _BATCH = 64
 _LONGEST_TEXT = 2_000
+_MOST_SPARE_VECTORS = 10_000
 
 
-class Embeddings:
-    """A catalog's vectors, and the function that made them."""
+class EmbeddingError(Exception):
+    """An `embed_fn` failed. The message is only the error's type, as its words may hold a key."""
 
-    def __init__(self, tools: Sequence[ToolProfile], embed_fn: EmbedFn) -> None:
+
+class Embedder:
+    """An `embed_fn`, and the vectors of the tools that it has embedded.
+
+    Args:
+        embed_fn: The user's function.
+        on_fault: Is told of each failure. Without it, a catalog embeds its tools when it is made,
+            and a failure is raised there. With it, a catalog tries again on each query.
+    """
+
+    def __init__(self, embed_fn: EmbedFn, on_fault: Callable[[str], None] | None = None) -> None:
+        self.on_fault = on_fault
         self._embed_fn = embed_fn
-        self._vectors: list[Vector] = []
-        texts = [_text_of(tool) for tool in tools]
+        self._known: dict[_Texts, Vector] = {}
+        self._dimensions = 0
+        self._lock = Lock()
+
+    def __call__(self, texts: list[str]) -> list[Vector]:
+        """A unit vector for each text."""
+        vectors = []
         for start in range(0, len(texts), _BATCH):
-            self._vectors += self._embed(texts[start : start + _BATCH])
+            vectors += self._embed(texts[start : start + _BATCH])
+        return vectors
 
-    def similarities(self, texts: list[str], competing: Sequence[int]) -> list[list[float]]:
-        """How far each tool stands out for each text: 0 is the median tool, 1 the text itself.
+    def of_tools(self, tools: Sequence[ToolProfile]) -> list[Vector]:
+        """Each tool's vector: that of its own text, plus the mean of its examples' vectors."""
+        wanted = list(map(_texts_of, tools))
+        with self._lock:
+            if len(self._known) > len(wanted) + _MOST_SPARE_VECTORS:
+                self._known = {each: self._known[each] for each in wanted if each in self._known}
+            new = [texts for texts in dict.fromkeys(wanted) if texts not in self._known]
+            for start in range(0, len(new), _BATCH):
+                batch = new[start : start + _BATCH]
+                vectors = iter(self([text for texts in batch for text in texts]))
+                for texts in batch:
+                    own, *examples = (next(vectors) for _ in texts)
+                    self._known[texts] = array("f", _combined(own, examples))
+            return [tuple(self._known[texts]) for texts in wanted]
 
-        Models differ widely in the cosine of unrelated texts. Measuring from the median puts
-        them all on one scale.
-        """
-        rows = []
-        for vector in self._embed(texts):
-            cosines = {at: _cosine(vector, self._vectors[at]) for at in competing}
-            usual = min(median_low(cosines.values()), 0.99) if len(cosines) > 1 else 0.0
-            above = (cosines.get(at, usual) - usual for at in range(len(self._vectors)))
-            rows.append([max(0.0, margin) / (1 - usual) for margin in above])
-        return rows
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_lock"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _lock=Lock())
 
     def _embed(self, texts: list[str]) -> list[Vector]:
         returned = self._embed_fn(texts)
         try:
             vectors = [tuple(map(float, vector)) for vector in returned]
         except (TypeError, ValueError):
-            raise InputError("embed_fn: should return a vector of numbers for each text") from None
+            raise InputError(
+                "embed_fn: should take a list of texts, and return a vector of numbers for each"
+            ) from None
         if len(vectors) != len(texts):
             raise InputError(f"embed_fn: returned {len(vectors)} vectors for {len(texts)} texts")
-        if len({len(vector) for vector in vectors + self._vectors[:1]}) > 1:
+        self._dimensions = self._dimensions or len(vectors[0])
+        if any(len(vector) != self._dimensions for vector in vectors):
             raise InputError("embed_fn: returned vectors of different lengths")
-        return [_unit(vector) for vector in vectors]
+        return list(map(_unit, vectors))
 
 
-def blended(bm25: list[float], similarities: Sequence[float], weights: Weights) -> list[float]:
-    """A full similarity counts as a full fit, or as the best BM25F if that is more."""
-    scale = weights.semantic * max(weights.full_fit, *bm25) / weights.full_similarity
-    lexical = 1 - weights.semantic
-    return [lexical * a + scale * b for a, b in zip(bm25, similarities, strict=True)]
+class Embeddings:
+    """The vectors of one catalog's tools."""
+
+    def __init__(self, tools: Sequence[ToolProfile], embedder: Embedder) -> None:
+        self._tools, self._embedder = tools, embedder
+        self._vectors = [] if embedder.on_fault else embedder.of_tools(tools)
+
+    def similarities(self, texts: list[str]) -> list[list[float]]:
+        """For each text, its cosine with each tool. Any failure is an `EmbeddingError`."""
+        try:
+            self._vectors = self._vectors or self._embedder.of_tools(self._tools)
+            queries = self._embedder(texts)
+        except Exception as error:  # the user's function may fail in any way
+            if self._embedder.on_fault:
+                self._embedder.on_fault(type(error).__name__)
+            raise EmbeddingError(type(error).__name__) from None
+        return [[_cosine(query, vector) for vector in self._vectors] for query in queries]
 
 
-def _text_of(tool: ToolProfile) -> str:
+def _texts_of(tool: ToolProfile) -> _Texts:
     label = " ".join([tool.server, tool.name, *tool.tags])[:_LONGEST_TEXT]
     if label.isascii():  # models read "get user" better than "getUser"
         label = " ".join(word for chunk in label.split() for _, word in split_chunk(chunk))
-    return f"{label}: {tool.description}"[:_LONGEST_TEXT]
+    examples = filter(str.strip, tool.examples)
+    return tuple(text[:_LONGEST_TEXT] for text in (f"{label}: {tool.description}", *examples))
+
+
+def _combined(own: Vector, examples: Sequence[Vector]) -> Vector:
+    if not examples:
+        return own
+    mean = [sum(column) / len(examples) for column in zip(*examples, strict=True)]
+    return _unit([a + b for a, b in zip(own, mean, strict=True)])
 
 
 def _unit(vector: Vector) -> Vector:

@@ -9,7 +9,7 @@ from mcp.shared.exceptions import ConnectionClosedError
 from pydantic import ValidationError
 
 from mcp_router.router.client.oauth import LoginNeededError
-from mcp_router.router.client.replies import MALFORMED
+from mcp_router.router.client.replies import MALFORMED, TOO_LARGE
 from mcp_router.router.client.web import HttpFault
 
 
@@ -69,6 +69,8 @@ def as_fault(error: BaseException) -> Fault:
             fault = Fault(Cause.HTTP_STATUS if error.status else Cause.CLOSED, words, error.error)
             fault.status, fault.may_need_new_session = error.status, error.may_need_new_session
             return fault
+        case MCPError(code=types.PARSE_ERROR) if error.message == TOO_LARGE:
+            return Fault(Cause.MALFORMED, TOO_LARGE)
         case ValidationError() | MCPError(code=types.PARSE_ERROR):
             # Its own message has cuts of the reply, which no mask would fit.
             return Fault(Cause.MALFORMED, MALFORMED)

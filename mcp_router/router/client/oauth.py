@@ -31,6 +31,7 @@ from mcp.client import oauth
 
 from mcp_router.common.errors import InputError
 from mcp_router.common.text import digest
+from mcp_router.files.migration import shared_login_folder
 from mcp_router.files.storage import PRIVATE, config_folder, stamp_of, write_whole
 from mcp_router.servers.spec import ServerSpec
 
@@ -64,7 +65,7 @@ class Login(httpx2.Auth):
     def __init__(self, name: str, spec: ServerSpec) -> None:
         self._name = name
         self._spec = spec
-        self._shared = config_folder() / "logins" / digest(spec.url)[:32]
+        self._shared = shared_login_folder(spec.url)
         self._own = self._shared.with_name(f"{self._shared.name}-{digest(name)[:8]}")
         self._sent: deque[str] = deque(maxlen=_TOKENS_REMEMBERED)
 

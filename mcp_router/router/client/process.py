@@ -19,12 +19,13 @@ from mcp.os.posix.utilities import terminate_posix_process_tree
 from mcp.shared.message import SessionMessage
 
 from mcp_router.common.limits import MAX_FILE_BYTES
-from mcp_router.router.client.replies import read_message
+from mcp_router.router.client.replies import TOO_LARGE, read_message, unread_reply
 from mcp_router.servers.spec import ServerSpec
 
 _GRACE_SECONDS = 1.0
 _POLL_SECONDS = 0.25
 _LONGEST_LOG_LINE = 2**20
+_END_BYTES = 200  # enough of an overlong line's start and end to find a reply's id
 _WATCHDOG = 'read _; sleep 1; kill -s TERM -- "-$1" && sleep 1 && kill -s KILL -- "-$1"'
 _PIPE_ERRORS = (anyio.BrokenResourceError, anyio.ClosedResourceError, OSError)
 
@@ -82,19 +83,28 @@ async def _dismiss(watchdog: Process | None) -> None:
         await watchdog.aclose()
 
 
-async def _lines(stream: ByteReceiveStream | None, longest: int) -> AsyncIterator[str]:
-    """Each line, the last even without its newline. A longer one comes in pieces."""
+async def _lines(stream: ByteReceiveStream | None, longest: int) -> AsyncIterator[tuple[str, bool]]:
+    """Each line, the last even without its newline, and whether it is whole.
+
+    Of a line longer than `longest`, only the start and the end are kept.
+    """
     assert stream is not None
     buffered = BufferedByteReceiveStream(stream)
+    ends = b""
     with suppress(*_PIPE_ERRORS):
         while True:
             try:
                 line = await buffered.receive_until(b"\n", longest)
-            except (anyio.DelimiterNotFound, anyio.IncompleteRead):
+            except anyio.DelimiterNotFound:
+                piece = await buffered.receive(len(buffered.buffer))
+                ends = (ends or piece)[:_END_BYTES] + piece[-_END_BYTES:]
+                continue
+            except anyio.IncompleteRead:
                 if not buffered.buffer:
                     return
                 line = await buffered.receive(len(buffered.buffer))
-            yield line.decode("utf-8-sig", errors="replace")
+            yield (ends + line).decode("utf-8-sig", errors="replace"), not ends
+            ends = b""
 
 
 async def _read_messages(
@@ -104,11 +114,12 @@ async def _read_messages(
     log_ended: anyio.Event,
 ) -> None:
     with inbound:
-        async for line in _lines(process.stdout, MAX_FILE_BYTES):
-            if message := read_message(line):
+        async for line, is_whole in _lines(process.stdout, MAX_FILE_BYTES):
+            message = read_message(line) if is_whole else unread_reply(line, TOO_LARGE)
+            if message:
                 with suppress(*_PIPE_ERRORS):
                     await inbound.send(SessionMessage(message))
-            elif '"jsonrpc"' not in line:  # a banner or a stray print, and not a user's data
+            elif is_whole and '"jsonrpc"' not in line:  # a banner or a stray print
                 log(line)
         with anyio.move_on_after(_POLL_SECONDS):  # its last words tell why it closed
             await log_ended.wait()
@@ -125,8 +136,8 @@ async def _write_messages(
 
 
 async def _read_log(process: Process, log: Callable[[str], None], ended: anyio.Event) -> None:
-    async for line in _lines(process.stderr, _LONGEST_LOG_LINE):
-        log(line)
+    async for line, is_whole in _lines(process.stderr, _LONGEST_LOG_LINE):
+        log(line if is_whole else "(a line that is too long to show)")
     ended.set()
 
 

@@ -9,9 +9,11 @@ from mcp_types.methods import CACHEABLE_METHODS
 from pydantic import TypeAdapter
 
 from mcp_router.common.errors import quoted
+from mcp_router.common.limits import MAX_FILE_BYTES
 from mcp_router.common.text import to_json
 
 MALFORMED = "its reply does not follow the protocol"
+TOO_LARGE = f"its reply is larger than the limit of {MAX_FILE_BYTES // 2**20} MiB"
 
 _BLOCK: TypeAdapter[types.ContentBlock] = TypeAdapter(types.ContentBlock)
 # Where the SDKs put a reply's id: first, or last. Any other "id" may belong to the payload.
@@ -36,12 +38,23 @@ def read_message(text: str) -> types.JSONRPCMessage | None:
         halves = json.dumps(fields, ensure_ascii=False).encode("utf-16", "surrogatepass")
         whole = halves.decode("utf-16", "replace")
     except (ValueError, RecursionError):
-        found = _REPLY_ID.search(text)
-        return _error(int(found[1] or found[2])) if found else None
+        return unread_reply(text, MALFORMED)
     try:
         return types.jsonrpc_message_adapter.validate_json(whole, by_name=False)
     except ValueError:
         return _failed_reply(json.loads(whole))
+
+
+def unread_reply(text: str, why: str) -> types.JSONRPCError | None:
+    """An error in place of a reply that cannot be read, if the text's start or end has its id."""
+    found = _REPLY_ID.search(text)
+    return error_reply(int(found[1] or found[2]), why) if found else None
+
+
+def error_reply(request_id: int, why: str, code: int = types.PARSE_ERROR) -> types.JSONRPCError:
+    """The error that ends a request at once, in place of its server's reply."""
+    error = types.ErrorData(code=code, message=why)
+    return types.JSONRPCError(jsonrpc="2.0", id=int(request_id), error=error)
 
 
 def _failed_reply(fields: Any) -> types.JSONRPCError | None:
@@ -49,17 +62,10 @@ def _failed_reply(fields: Any) -> types.JSONRPCError | None:
         case {"method": _}:
             return None
         case {"id": int(number), "jsonrpc": _, "error": str(said) | {"message": str(said)}}:
-            return _error(number, types.INTERNAL_ERROR, said)
+            return error_reply(number, said, types.INTERNAL_ERROR)
         case {"id": int(number), "jsonrpc": _} | {"id": int(number), "result": _}:
-            return _error(number)
+            return error_reply(number, MALFORMED)
     return None
-
-
-def _error(
-    number: int, code: int = types.PARSE_ERROR, message: str = MALFORMED
-) -> types.JSONRPCError:
-    error = types.ErrorData(code=code, message=message)
-    return types.JSONRPCError(jsonrpc="2.0", id=int(number), error=error)
 
 
 def with_defaults(method: str, result: dict[str, Any]) -> dict[str, Any]:

@@ -20,6 +20,12 @@ Part = TypeVar("Part", bound=BaseModel)
 
 # Masking these would spoil a result.
 _OPAQUE = {"type", "data", "blob", "mime_type", "audience", "theme", "result_type"}
+_LAST_WORDS = " (it last wrote: "
+
+
+def without_last_words(error: str) -> str:
+    """A server's error in our own words alone, without what the server printed."""
+    return error.partition(_LAST_WORDS)[0]
 
 
 class Reporter:
@@ -66,7 +72,7 @@ class Reporter:
 
     def with_last_words(self, why: str) -> str:
         """`why`, and the last thing that the server printed."""
-        return f"{why} (it last wrote: {self.last_words})" if self.last_words else why
+        return f"{why}{_LAST_WORDS}{self.last_words})" if self.last_words else why
 
     def log(self, line: str) -> None:
         """Log a line that the server printed."""

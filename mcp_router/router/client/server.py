@@ -78,7 +78,7 @@ _ERRORS = {State.CLOSED: "the client is not open", State.STARTING: "it is still 
 
 
 class Owner(Protocol):
-    """What a server needs of its client."""
+    """What a server needs of its pool."""
 
     timeouts: Timeouts
     timings: Timings
@@ -114,7 +114,7 @@ class Server:
 
     @property
     def tools(self) -> tuple[types.Tool, ...]:
-        """Those of its tools that its entry and its assistant allow, and a model can call."""
+        """Those of its tools that its entry allows, and that a model can call."""
         return tuple(
             t for t in self.listing.tools if self.spec.offers(t.name) and is_for_a_model(t)
         )

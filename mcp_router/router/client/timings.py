@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Timings:
-    """A client's, and its gateway's. A test replaces `MultiSessionClient.timings`."""
+    """A client's, and its gateway's. A test replaces `Pool.timings`."""
 
     # Starting.
     straggler: float = 5.0
@@ -45,5 +45,3 @@ class Timings:
     # The gateway.
     greeting: float = 3.0
     """How long a handshake waits to learn what the servers are for."""
-    suggestion: float = 1.0
-    """How long a prompt may wait for the index to be built."""

@@ -16,7 +16,7 @@ from mcp.client.streamable_http import MCP_SESSION_ID
 from mcp.shared._per_request_error import PerRequestError
 
 from mcp_router.common.limits import MAX_FILE_BYTES
-from mcp_router.router.client.replies import read_message
+from mcp_router.router.client.replies import TOO_LARGE, error_reply, read_message
 
 # Event streams may be idle for ever, and each request has a timeout of its own.
 _TIMEOUT = httpx2.Timeout(30, read=None)
@@ -109,10 +109,17 @@ class _RepairedEvents(httpx2.AsyncByteStream):
         self._response = response
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        async for event in httpx2.EventSource(self._response, max_event_size=MAX_FILE_BYTES):
-            data = _repaired(event.data).replace("\n", " ")
-            retry = "" if event.retry is None else f"retry: {event.retry}\n"
-            yield f"event: {event.event}\nid: {event.id}\n{retry}data: {data}\n\n".encode()
+        request = self._response.request
+        try:
+            async for event in httpx2.EventSource(self._response, max_event_size=MAX_FILE_BYTES):
+                data = _repaired(event.data).replace("\n", " ")
+                retry = "" if event.retry is None else f"retry: {event.retry}\n"
+                yield f"event: {event.event}\nid: {event.id}\n{retry}data: {data}\n\n".encode()
+        except httpx2.SSEError:  # an event is over the limit
+            if not _is_call(request):
+                raise httpx2.SSEError(TOO_LARGE) from None
+            error = error_reply(json.loads(request.content)["id"], TOO_LARGE)
+            yield f"data: {error.model_dump_json(exclude_unset=True)}\n\n".encode()
 
     async def aclose(self) -> None:
         await self._response.aclose()

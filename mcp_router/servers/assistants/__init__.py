@@ -1,39 +1,30 @@
-"""The assistants that we know. To add one, write its module and name it here."""
+"""The assistants that we know. To add one, write its class and name it here."""
 
 from pathlib import Path
 
+from mcp_router.servers.assistants import others
 from mcp_router.servers.assistants.base import Assistant
 from mcp_router.servers.assistants.claude_code import ClaudeCode
-from mcp_router.servers.assistants.claude_desktop import ClaudeDesktop
-from mcp_router.servers.assistants.cline import Cline
 from mcp_router.servers.assistants.codex import Codex
-from mcp_router.servers.assistants.cursor import Cursor
 from mcp_router.servers.assistants.gemini import Gemini
-from mcp_router.servers.assistants.goose import Goose
-from mcp_router.servers.assistants.hermes import Hermes
-from mcp_router.servers.assistants.nodecode import Nodecode
-from mcp_router.servers.assistants.opencode import Opencode
-from mcp_router.servers.assistants.vscode import VsCode
-from mcp_router.servers.assistants.windsurf import Windsurf
-from mcp_router.servers.assistants.zed import Zed
 
 __all__ = ["ASSISTANTS", "OTHER", "Assistant", "assistant_of"]
 
 OTHER = Assistant()
 _KNOWN = (
     ClaudeCode(),
-    ClaudeDesktop(),
-    Cline(),
+    others.ClaudeDesktop(),
+    others.Cline(),
     Codex(),
-    Cursor(),
+    others.Cursor(),
     Gemini(),
-    Goose(),
-    Hermes(),
-    Nodecode(),
-    Opencode(),
-    VsCode(),
-    Windsurf(),
-    Zed(),
+    others.Goose(),
+    others.Hermes(),
+    others.Nodecode(),
+    others.Opencode(),
+    others.VsCode(),
+    others.Windsurf(),
+    others.Zed(),
 )
 ASSISTANTS = {assistant.name: assistant for assistant in (*_KNOWN, OTHER)}
 

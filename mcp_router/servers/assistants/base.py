@@ -1,26 +1,29 @@
 """What we need to know of an assistant. The defaults are for a list that could be anyone's."""
 
 import os
-import re
-import shutil
-import subprocess
 import sys
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any, Literal
 
-from mcp_router.common.names import SUGGEST
-from mcp_router.servers.rules import Rule, RuleFiles, plain
+from mcp_router.common.errors import InputError, located
+from mcp_router.common.json_values import value_at
+from mcp_router.files.reader import read_document
+from mcp_router.files.storage import has_content
+from mcp_router.servers.spec import ServerSpec
 from mcp_router.servers.variables import LENIENT, Expansion
 
 MILLISECOND = 0.001
 A_DAY = 86_400
 EVERY_NAME, NO_NAME = "", "(?!)"
-_COMMAND_SECONDS = 60
 
 
 class Assistant:
-    """One assistant: how it writes a server list, where it keeps it, and what rules it has."""
+    """One assistant: its paths, its list's dialect, and whether it lets a whole server run.
+
+    Its rules about single tools are its own business, and nothing here reads them.
+    """
 
     name = "other"
 
@@ -28,15 +31,15 @@ class Assistant:
     key: tuple[str, ...] = ("mcpServers",)
     """Where in a file the servers are."""
     file_patterns: tuple[str, ...] = ()
-    """How the paths of its files end, where others use the same key."""
+    """How the paths of its files end, where other assistants use the same key."""
     project_files: tuple[str, ...] = ()
     """Where a project's list may be, from the project's folder."""
 
     # What an entry means to it.
     expansion: Expansion = LENIENT
-    """The variables that it expands, and so those of a server that setup has moved."""
+    """The variables that it expands. A server that setup has moved gets the same."""
     expansion_by_hand: Expansion = LENIENT
-    """Those of a list that is given to a command directly."""
+    """The variables that we expand when its list is given to a command directly."""
     timeout_unit: float | None = None
     """The seconds in one unit of `timeout`. None where only the number's size can tell."""
     timeout_covers_start = False
@@ -46,11 +49,11 @@ class Assistant:
     passes_on = NO_NAME
     """A pattern for the names of the variables that its servers inherit."""
 
-    # What it does with a server.
-    tool_name = "mcp_{server}_{tool}"
-    """What it calls a tool, for a model and in a rule."""
-    defers_schemas: Literal["no", "but_names", "wholly"] = "no"
-    """Whether it has a tool search of its own, and what a model is shown before that."""
+    # What it can do.
+    has_tool_search = False
+    """Whether it holds definitions back until its model searches for them."""
+    speaks_chat_completions = False
+    """Whether it can be given the base URL of a Chat Completions API, and so the proxy's."""
     shows_apps = False
     """Whether it can show a tool's user interface."""
     hides_switches = False
@@ -63,20 +66,34 @@ class Assistant:
     """Its keys for `command`, `args`, `env` and `timeout`, where they differ."""
     entry: Mapping[str, Any] = {}
     """What else the entry needs."""
-    settings: Mapping[str, Any] = {}
-    """What the top of the file needs beside it. Setup adds these only where they are not set."""
     placeholder = "${{{}}}"
     """How `env` takes a variable from the assistant's environment, if that is needed."""
     variables_key = ""
     """The key that lists such variables instead."""
     project_placeholder = ""
     """How `env` takes the open project's folder."""
-    hook_advice = ""
-    """What the user must do before a hook runs."""
 
     def files(self) -> list[Path]:
         """Where the user's own list may be."""
         return []
+
+    def owns(self, file: Path) -> bool:
+        """Whether the assistant itself reads its servers from this file."""
+        if os.path.realpath(file) in map(os.path.realpath, self.files()):
+            return True
+        return any(map(file.absolute().match, self.project_files))
+
+    def control_paths(self, projects: Sequence[Path]) -> list[Path]:
+        """The files and folders of its settings, policies, hooks, agents, skills and commands."""
+        return []
+
+    def skills_folder(self) -> Path | None:
+        """The folder in which a skill becomes a slash command."""
+        return None
+
+    def locked(self, file: Path) -> AbstractContextManager[None]:
+        """Keep the assistant from rewriting one of its files, if it has a lock for that."""
+        return nullcontext()
 
     def call_timeout(self) -> float:
         """The seconds that it allows a call unless the entry says, or 0 if we allow as long."""
@@ -86,77 +103,45 @@ class Assistant:
         """The `oauth` fields that it gives an entry which has no redirect of its own."""
         return {}
 
-    def rules(self, files: RuleFiles) -> Iterator[Rule]:
-        """Its rules about servers and tools. A file that cannot be read is an `InputError`."""
-        return iter(())
+    def policy_files(self, projects: Sequence[Path]) -> list[Path]:
+        """The files, besides its lists, that can turn a whole server off. None need exist."""
+        return []
 
-    def names_in_rules(self, server: str, tool: str) -> Sequence[str]:
-        """Every name that its rules may have for a tool."""
-        return self.own_name(server, tool), f"{server}__{tool}", tool
+    def policies(self, projects: Sequence[Path]) -> Iterator[tuple[Path, Any]]:
+        """Each policy file that exists, with its document."""
+        for file in filter(has_content, self.policy_files(projects)):
+            yield file, read_document(file)
 
-    def own_name(self, server: str, tool: str) -> str:
-        """What it calls a tool of a server that it runs itself."""
-        return self.tool_name.format(server=plain(server), tool=plain(tool))
+    def forbids(self, server: ServerSpec, list_file: Path, file: Path, policy: Any) -> bool:
+        """Whether the policy in `file` keeps a server of `list_file` from running."""
+        return False
 
-    def mentions(self, text: str, server: str, tool: str) -> bool:
-        """Whether a text among its rules names the tool, or its server."""
-        return text in (tool or None, plain(tool) or None) or has_word(text, server, plain(server))
+    def turned_off_by(
+        self, server: ServerSpec, list_file: Path, projects: Sequence[Path]
+    ) -> Path | None:
+        """The policy file that keeps a server from running in these projects, if any does.
 
-    def hook_file(self, project: str | None) -> Path | None:
-        """The file for the hooks of a gateway that serves everywhere, or in one project."""
-        return None
-
-    def hooks(self, gateway: str) -> dict[str, dict[str, Any]]:
-        """By event, the matcher and hook that setup installs."""
-        return {}
-
-    def skills_folder(self) -> Path | None:
-        """The folder in which a skill becomes a slash command."""
-        return None
-
-    def flags_for_no_tools(self, folder: str) -> list[str]:
-        """How its program answers one prompt from stdin, with every tool and server turned off."""
-        raise NotImplementedError
-
-    def why_shut_out(self, gateway: str, folder: str) -> str:
-        """Why it will not run the gateway in a folder, if it has a command that says so."""
-        return ""
-
-
-def output_of(command: Sequence[str], cwd: str) -> subprocess.CompletedProcess[str] | None:
-    """Run an assistant's own command. None means that it is not installed, or did not answer."""
-    program = shutil.which(command[0])
-    if program is None:
-        return None
-    try:
-        return subprocess.run(
-            [program, *command[1:]],
-            cwd=cwd,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            encoding="utf-8",
-            errors="replace",
-            timeout=_COMMAND_SECONDS,
-        )
-    except (OSError, subprocess.TimeoutExpired):
+        Raises:
+            InputError: A policy cannot be read, so nobody can say what it permits.
+        """
+        for file, policy in self.policies(projects):
+            with located(file):
+                if self.forbids(server, list_file, file, policy):
+                    return file
         return None
 
 
-def suggestion_hook(gateway: str) -> dict[str, Any]:
-    """The hook that has the gateway read each prompt."""
-    return {"hooks": [mcp_hook(gateway, SUGGEST, ["prompt", "session_id", "transcript_path"])]}
+def list_at(policy: Any, *key: str) -> list[Any]:
+    """The list at a key of a policy, or an empty one. Any other value is an `InputError`."""
+    found = value_at(policy, key)
+    if not isinstance(found, list | None):
+        raise InputError(f"{'.'.join(key)} should be a list")
+    return found or []
 
 
-def mcp_hook(gateway: str, tool: str, fields: Sequence[str]) -> dict[str, Any]:
-    """A hook that calls a tool of the running gateway, so that no process starts."""
-    given = {name: f"${{{name}}}" for name in fields}  # the assistant fills these in
-    return {"type": "mcp_tool", "server": gateway, "tool": tool, "input": given, "timeout": 10}
-
-
-def has_word(text: str, *words: str) -> bool:
-    """Whether any of the words stands in the text, and not inside a longer one."""
-    alternatives = "|".join(map(re.escape, words))
-    return bool(re.search(rf"(?i)(?<![a-z0-9])(?:{alternatives})(?![a-z0-9])", text))
+def each_in(folders: Sequence[Path], *names: str) -> list[Path]:
+    """Each of these names in each of these folders."""
+    return [folder / name for folder in folders for name in names]
 
 
 def folder(variable: str, default: Path) -> Path:

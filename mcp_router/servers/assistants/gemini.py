@@ -1,7 +1,8 @@
 """Gemini CLI."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from mcp_router.common.json_values import value_at
 from mcp_router.servers import variables
@@ -9,14 +10,16 @@ from mcp_router.servers.assistants.base import (
     MILLISECOND,
     Assistant,
     by_system,
+    each_in,
     folder,
+    list_at,
     program_data,
 )
-from mcp_router.servers.rules import Effect, Rule, RuleFiles, hook_rules, mentions_in, texts_at
+from mcp_router.servers.spec import ServerSpec
 from mcp_router.servers.variables import Expansion
 
-_HOOK_EFFECTS = {"BeforeTool": Effect.HOOK, "AfterTool": Effect.WATCH}
-_TOOL_LISTS = ("tools.exclude", "tools.core", "excludeTools", "coreTools")
+_EXTENSIONS = ("agents", "commands", "extensions", "hooks", "policies", "skills")
+_SWITCHES = "mcp-server-enablement.json"
 
 
 class Gemini(Assistant):
@@ -31,41 +34,46 @@ class Gemini(Assistant):
     def files(self) -> list[Path]:
         return [_home() / "settings.json"]
 
+    def control_paths(self, projects: Sequence[Path]) -> list[Path]:
+        paths = each_in([_home(), *each_in(projects, ".gemini")], *_EXTENSIONS)
+        paths += each_in([_system_folder(), _admins_settings().parent], "policies")
+        for file, settings in self.policies(projects):
+            paths.append(file)
+            for key in ("policyPaths", "adminPolicyPaths"):
+                paths += [Path(str(path)).expanduser() for path in list_at(settings, key)]
+        return paths
+
     def call_timeout(self) -> float:
         return 600
 
-    def rules(self, files: RuleFiles) -> Iterator[Rule]:
-        mac = "/Library/Application Support/GeminiCli"
-        system = by_system("/etc/gemini-cli", mac, program_data() / "gemini-cli")
-        admins = [
-            folder("GEMINI_CLI_SYSTEM_SETTINGS_PATH", system / "settings.json"),
-            folder("GEMINI_CLI_SYSTEM_DEFAULTS_PATH", system / "system-defaults.json"),
+    def policy_files(self, projects: Sequence[Path]) -> list[Path]:
+        return [
+            _admins_settings(),
+            folder("GEMINI_CLI_SYSTEM_DEFAULTS_PATH", _system_folder() / "system-defaults.json"),
+            *each_in([_home()], "settings.json", _SWITCHES),
+            *each_in(projects, *self.project_files),
         ]
-        folders = [_home(), *(project / ".gemini" for project in files.projects)]
-        settings = dict(files.read(folders, "settings.json"))
-        for admin in admins:
-            settings |= files.read([admin.parent], admin.name)
-        for file, document in settings.items():
-            for name in texts_at(value_at(document, ["mcp", "excluded"]), "mcp.excluded", file):
-                yield Rule(Effect.BLOCK, file, "server", name)
-            if allowed := texts_at(value_at(document, ["mcp", "allowed"]), "mcp.allowed", file):
-                yield Rule(Effect.BLOCK, file, "other_servers", "\n".join(allowed))
-            if value_at(document, ["admin", "mcp", "enabled"]) is False:
-                yield Rule(Effect.BLOCK, file, "everything", "")
-            if file in admins:  # such an entry replaces the user's of the same name
-                yield from mentions_in(list(value_at(document, ["mcpServers"]) or ()), file)
-            for key in _TOOL_LISTS:
-                yield from mentions_in(value_at(document, key.split(".")), file)
-            yield from hook_rules(value_at(document, ["hooks"]), file, _HOOK_EFFECTS)
-        for file, document in files.read([_home()], "extensions/*/hooks/hooks.json"):
-            yield from hook_rules(value_at(document, ["hooks"]), file, _HOOK_EFFECTS)
-        for file, switches in files.read([_home()], "mcp-server-enablement.json"):
-            for name in switches if isinstance(switches, dict) else ():
-                if value_at(switches, [name, "enabled"]) is not True:
-                    yield Rule(Effect.BLOCK, file, "server", name)
-        for file, policy in files.read([*folders, system, admins[0].parent], "policies/*.toml"):
-            yield from mentions_in(policy, file)
+
+    def forbids(self, server: ServerSpec, list_file: Path, file: Path, policy: Any) -> bool:
+        name = server.name.lower()
+        if file.name == _SWITCHES:
+            return value_at(policy, [name, "enabled"]) is False
+        if value_at(policy, ["admin", "mcp", "enabled"]) is False:
+            return True
+        if name in (str(excluded).lower() for excluded in list_at(policy, "mcp", "excluded")):
+            return True
+        allowed = list_at(policy, "mcp", "allowed")
+        return bool(allowed) and server.name not in allowed
 
 
 def _home() -> Path:
     return folder("GEMINI_CLI_HOME", Path.home()) / ".gemini"
+
+
+def _system_folder() -> Path:
+    mac = "/Library/Application Support/GeminiCli"
+    return by_system("/etc/gemini-cli", mac, program_data() / "gemini-cli")
+
+
+def _admins_settings() -> Path:
+    return folder("GEMINI_CLI_SYSTEM_SETTINGS_PATH", _system_folder() / "settings.json")

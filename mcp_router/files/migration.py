@@ -1,0 +1,62 @@
+"""Opening what version 0.1 stored. No other module knows those formats.
+
+A list in setup's config has a format number:
+
+1. Setup moved every server that it could. Such a list has neither `format` nor `gateway`.
+2. Setup also installed hooks. Such a list has no `format`.
+3. Setup moves only the servers that the user names.
+
+A list keeps its old number until `setup --apply` has put its servers back, and until then no
+gateway serves it. `gateway/setup/upgrade.py` tidies up the assistant's own files.
+"""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Final
+
+from mcp_router.common.errors import InputError
+from mcp_router.common.text import digest
+from mcp_router.files.reader import read_document
+from mcp_router.files.storage import config_folder
+
+FORMAT: Final = 3
+
+EARLIER_DEFAULTS = {
+    "mcp-router": {"detail": "signature"},
+    "tool-router": {"lazy": True, "read_only_executor": True},
+}
+"""The settings that setup wrote into a new config of format 1."""
+
+_RETIRED_KEYS = ("edited", "forced", "hooks", "stayed")
+
+
+def migrated_list(written: Any) -> Any:
+    """One list of setup's config, with its format number and today's keys."""
+    if not isinstance(written, dict) or "format" in written:
+        return written
+    kept = {key: value for key, value in written.items() if key not in _RETIRED_KEYS}
+    match written:
+        case {"edited": True, "copies": list(copies), "servers": dict(servers)}:
+            # These servers were added to the assistant after the move, and never left it.
+            kept["servers"] = {name: servers[name] for name in servers if name not in copies}
+            del kept["copies"]
+    return kept | {"format": 2 if written.get("gateway") else 1}
+
+
+def seen_file() -> Path:
+    """Where a `setup` without `--apply` used to note the lists that it had looked at."""
+    return config_folder() / "seen.json"
+
+
+def seen_lists() -> list[dict[str, Any]]:
+    """The lists of `seen_file`, as lists that have a catalog and no server behind a gateway."""
+    with suppress(InputError, LookupError, TypeError):  # it was only ever a cache
+        lists = read_document(seen_file())["server-lists"]
+        catalog_only = {"format": FORMAT, "servers": {}, "copies": []}
+        return [migrated_list(one) | catalog_only for one in lists]
+    return []
+
+
+def shared_login_folder(url: str) -> Path:
+    """Where the one login of all entries with this URL was kept, before each had its own."""
+    return config_folder() / "logins" / digest(url)[:32]

@@ -1,0 +1,126 @@
+"""The resources of many servers as those of one.
+
+A resource keeps its URI, so that links and mentions in text stay true. Only where that URI would
+lead to another server is it written `mcp-router:SERVER/URI`.
+"""
+
+import asyncio
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import Any
+from urllib.parse import quote, unquote
+
+from mcp import MCPError, types
+from mcp.shared.uri_template import UriTemplate
+
+from mcp_router.common.errors import quoted
+from mcp_router.router.client.caller import Caller
+from mcp_router.router.client.listing import Kind
+from mcp_router.router.client.server import Server
+from mcp_router.router.dispatcher import Dispatcher
+
+RESOURCE_NOT_FOUND = -32002
+
+_QUALIFIED = "mcp-router:"
+_MOST_LINKS = 10_000
+
+
+class Resources:
+    """Covers only the servers that the router's policy leaves open."""
+
+    def __init__(self, dispatcher: Dispatcher) -> None:
+        self._dispatcher = dispatcher
+        self._linked: dict[str, str] = {}
+        """The server of each link that no listing accounts for, oldest first."""
+
+    async def listed(self, kind: Kind, field: str) -> list[Any]:
+        """Every resource, or every template. `field` holds an item's URI."""
+        items: dict[str, Any] = {}
+        for server in await open_servers(self._dispatcher, kind):
+            for item in getattr(server.listing, kind):
+                uri = getattr(item, field)
+                if uri in items:
+                    uri = qualified(server.name, uri)
+                items[uri] = item.model_copy(update={field: uri})
+        return list(items.values())
+
+    async def read(self, uri: str, caller: Caller) -> types.ReadResourceResult:
+        """A resource, from the first server that can read it of those that it may belong to."""
+        *others, (last, bare) = await self.find(uri)
+        for server, _ in others:
+            with suppress(MCPError):
+                return await server.request(lambda client: client.read_resource(bare), caller)
+        result = await last.request(lambda client: client.read_resource(bare), caller)
+        for contents in result.contents:
+            if contents.uri == bare:
+                contents.uri = uri
+        return result
+
+    async def find(self, uri: str) -> list[tuple[Server, str]]:
+        """The servers that a URI may belong to, likeliest first, each with its own URI for it."""
+        servers = [
+            s for s in await open_servers(self._dispatcher) if s.listing.capabilities.resources
+        ]
+        if uri.startswith(_QUALIFIED):
+            name, _, bare = uri.removeprefix(_QUALIFIED).partition("/")
+            if named := [(server, bare) for server in servers if server.name == unquote(name)]:
+                return named
+        found = self._claiming(uri, servers) or _by_scheme(uri, servers)
+        if not found and len(servers) != 1:
+            raise MCPError(RESOURCE_NOT_FOUND, f"No server has {quoted(uri)}", {"uri": uri})
+        return [(server, uri) for server in found or servers]
+
+    async def note_links(self, server: str, blocks: Iterable[types.ContentBlock]) -> None:
+        """See to it that each link in a server's result leads back to that server."""
+        for link in (block for block in blocks if isinstance(block, types.ResourceLink)):
+            claiming = self._claiming(link.uri, await open_servers(self._dispatcher))
+            if not claiming:
+                self._linked[link.uri] = server
+                if len(self._linked) > _MOST_LINKS:
+                    del self._linked[next(iter(self._linked))]
+            elif claiming[0].name != server and _scheme(link.uri) not in ("http", "https"):
+                link.uri = qualified(server, link.uri)
+
+    def _claiming(self, uri: str, servers: list[Server]) -> list[Server]:
+        for server in servers:
+            if uri in _uris_of(server):
+                return [server]
+        for server in servers:
+            if self._linked.get(uri) == server.name:
+                return [server]
+        return [server for server in servers if _fits_a_template(uri, server)]
+
+
+async def open_servers(dispatcher: Dispatcher, refreshed: Kind | None = None) -> list[Server]:
+    """The servers that policy leaves open. Many change a list unannounced, hence `refreshed`."""
+    await dispatcher.pool.wait_for_start()
+    servers = list(dispatcher.directory.open_servers().values())
+    if refreshed:
+        await asyncio.gather(*(server.refresh(refreshed) for server in servers))
+    return servers
+
+
+def qualified(server: str, uri: str) -> str:
+    """The URI in the form that names its server."""
+    return f"{_QUALIFIED}{quote(server, safe='')}/{uri}"
+
+
+def _uris_of(server: Server) -> Iterator[str]:
+    yield from (resource.uri for resource in server.listing.resources)
+    yield from (template.uri_template for template in server.listing.resource_templates)
+
+
+def _scheme(uri: str) -> str:
+    return uri.partition(":")[0].lower()
+
+
+def _by_scheme(uri: str, servers: list[Server]) -> list[Server]:
+    return [server for server in servers if _scheme(uri) in map(_scheme, _uris_of(server))]
+
+
+def _fits_a_template(uri: str, server: Server) -> bool:
+    for template in server.listing.resource_templates:
+        with suppress(ValueError):
+            if UriTemplate.parse(template.uri_template).match(uri) is not None:
+                return True
+    return False

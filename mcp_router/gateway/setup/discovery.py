@@ -1,0 +1,139 @@
+"""Finding the files that setup is asked about, and the lists in and around them."""
+
+import os
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from os.path import expanduser, isfile, realpath
+from pathlib import Path
+from typing import Any
+
+from mcp_router.common.errors import InputError, did_you_mean, located, quoted
+from mcp_router.common.json_values import value_at
+from mcp_router.files.config import own_config
+from mcp_router.files.reader import read_document
+from mcp_router.files.storage import has_content
+from mcp_router.gateway.setup.gateway_entry import serves_our_config
+from mcp_router.servers.assistants import ASSISTANTS, OTHER, Assistant
+from mcp_router.servers.lists import ServerList, from_saved, lists_in
+from mcp_router.servers.saved_lists import SavedList
+
+
+@dataclass(frozen=True)
+class Source:
+    """One assistant's file, as it is now."""
+
+    file: Path
+    assistant: Assistant
+    document: Any
+    lists: list[ServerList]
+    project: str | None
+    """The project that the whole file belongs to."""
+
+
+def assistants() -> dict[str, Assistant]:
+    """Those whose files setup can find."""
+    return {name: assistant for name, assistant in ASSISTANTS.items() if assistant.files()}
+
+
+def find_files(names: Sequence[str], saved: Iterable[SavedList]) -> list[Path]:
+    """The files that `names` stand for, each an assistant's name or a path.
+
+    With no names, that is the user's own file of each assistant, and those of the `saved` lists.
+    A project's file is usually shared with other people, so it is taken only by its path.
+
+    Raises:
+        InputError: A name is neither an assistant that has a list here, nor a file.
+    """
+    saved = list(saved)
+    known = {name: list(filter(isfile, one.files())) for name, one in assistants().items()}
+    for one in saved:
+        known.setdefault(one.assistant, []).append(Path(one.file))
+    for assistant in assistants().values():  # this project may have had another name
+        in_project = [Path.cwd() / name for name in assistant.project_files]
+        known[assistant.name] = [*filter(_has_gateway, in_project), *known[assistant.name]]
+    # One file goes by one path, however it is reached: the path that it was saved under.
+    usual = {realpath(file): file for files in known.values() for file in files}
+    usual |= {realpath(one.file): Path(one.file) for one in saved}
+    found: list[Path] = [] if names else list(usual.values())
+    for name in names:
+        path = os.path.abspath(expanduser(name))
+        if known.get(name):
+            found += [usual[realpath(file)] for file in known[name]]
+        elif realpath(path) == realpath(own_config()):
+            raise InputError(f"{name} is the file that setup writes; name an assistant's")
+        elif isfile(path) or realpath(path) in usual:
+            found.append(usual.get(realpath(path), Path(path)))
+        elif name in known:
+            raise InputError(f"{name} has no server list at {assistants()[name].files()[0]}")
+        else:
+            raise InputError(
+                f"{quoted(name)} is neither a file nor an assistant.{did_you_mean(name, known)} "
+                f"The assistants are {', '.join(assistants())}"
+            )
+    return list(dict.fromkeys(found))
+
+
+def read_source(file: Path, saved: Iterable[SavedList] = ()) -> Source:
+    """A file and its lists. One that was `saved` is there even if the file has since lost it."""
+    document = read_document(file)
+    if not isinstance(document, dict):
+        raise InputError(f"{file}: has no server list")
+    with located(file):
+        lists = {one.key: one for one in lists_in(document, file, required=False)}
+    for one in map(from_saved, saved):
+        lists.setdefault(one.key, ServerList(file, one.key, one.assistant, {}, one.project))
+    gateways = [(name, one.entries[name]) for one in lists.values() for name in one.gateways()]
+    for name, entry in gateways:
+        if not serves_our_config(entry):
+            raise InputError(
+                f"{file}: the gateway {quoted(name)} does not use {own_config()}. Run setup with "
+                "the XDG_CONFIG_HOME that it was made with, or take that entry out"
+            )
+    assistant, project = _owner_of(file, next(iter(lists.values()), None))
+    owned = [
+        replace(one, assistant=assistant, project=one.project or project) for one in lists.values()
+    ]
+    return Source(file, assistant, document, owned, project)
+
+
+def neighbours_of(source: Source) -> list[Source]:
+    """The assistant's other files that apply together with this one, as far as we can know."""
+    files = source.assistant.files()
+    for project in [source.project] if source.project else projects_in(source.document):
+        files += [Path(project, name) for name in source.assistant.project_files]
+    distinct = {realpath(file): file for file in reversed(files) if has_content(file)}
+    return [read_source(file) for real, file in distinct.items() if real != realpath(source.file)]
+
+
+def others_reading(source: Source) -> list[Assistant]:
+    """The other assistants that have the same file, through a link."""
+    others = []
+    for assistant in assistants().values():
+        in_project = [Path(source.project or "", name) for name in assistant.project_files]
+        files = assistant.files() + in_project
+        if assistant is not source.assistant and realpath(source.file) in map(realpath, files):
+            others.append(assistant)
+    return others
+
+
+def projects_in(document: Any) -> list[str]:
+    """The current folder, and the projects that the assistant keeps a record of in its file."""
+    recorded = value_at(document, ["projects"])
+    return list(dict.fromkeys([*(recorded if isinstance(recorded, dict) else ()), os.getcwd()]))
+
+
+def _has_gateway(file: Path) -> bool:
+    with suppress(InputError):
+        return has_content(file) and any(one.gateways() for one in read_source(file).lists)
+    return False
+
+
+def _owner_of(file: Path, first: ServerList | None) -> tuple[Assistant, str | None]:
+    for assistant in assistants().values():
+        if file in assistant.files():
+            return assistant, None
+    for assistant in assistants().values():
+        for name in filter(file.match, assistant.project_files):
+            return assistant, str(file.parents[name.count("/")])
+    return first.assistant if first else OTHER, None

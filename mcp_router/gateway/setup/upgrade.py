@@ -1,0 +1,87 @@
+"""Taking out of an assistant's files what version 0.1 put there, besides the gateway's entry."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from mcp_router.common.json_values import value_at
+from mcp_router.gateway.setup.file_edit import FileEdit
+from mcp_router.servers.assistants import claude_code, codex
+from mcp_router.servers.saved_lists import SavedList
+
+_HOOK_TOOLS = ("mcp_suggest_tools", "mcp_approve_call")
+_GRACE_KEY, _OUR_GRACE = "mcp_optional_startup_grace_ms", 9_999
+
+
+def remove_hooks(lists: Iterable[SavedList]) -> Iterator[Path]:
+    """Take our hooks out of the files that go with these lists, and yield each file that changed.
+
+    Raises:
+        InputError: A file cannot be changed without loss.
+    """
+    outdated = [saved for saved in lists if saved.is_outdated]
+    for file in dict.fromkeys(file for saved in outdated for file in _hook_files(saved)):
+        if _may_have_our_hooks(file) and _remove_hooks_from(file):
+            yield file
+
+
+def remove_settings(edit: FileEdit, lists: Iterable[SavedList]) -> None:
+    """Take Codex's grace setting, and `required` in the gateway's entry, out of a list's file."""
+    for saved in lists:
+        if saved.is_outdated and edit.document.get(_GRACE_KEY) == _OUR_GRACE:
+            edit.change([], {_GRACE_KEY: None})
+        for gateway in ("router", "project-router") if saved.format == 1 else ():
+            edit.change([*saved.key, gateway], {"required": None})
+
+
+def _hook_files(saved: SavedList) -> Iterator[Path]:
+    if saved.assistant == "claude-code":
+        yield claude_code.home() / "settings.json"
+        if saved.project:
+            yield Path(saved.project, ".claude/settings.local.json")
+    elif saved.assistant == "codex":
+        yield codex.home() / "hooks.json"
+        if saved.project:
+            yield Path(saved.project, ".codex/hooks.json")
+
+
+def _may_have_our_hooks(file: Path) -> bool:
+    """A fault in a file that we never touched is not ours to report."""
+    with suppress(OSError):
+        data = file.read_bytes().replace(b"\0", b"")  # UTF-16 pads each letter with a NUL
+        return any(tool.encode() in data for tool in _HOOK_TOOLS)
+    return False
+
+
+def _remove_hooks_from(file: Path) -> bool:
+    edit = FileEdit(file)
+    events = value_at(edit.document, ["hooks"])
+    if not isinstance(events, dict):
+        return False
+    remaining = {event: _without_ours(groups) for event, groups in events.items()}
+    if remaining == events:
+        return False
+    if any(groups is not None for groups in remaining.values()):
+        edit.change(["hooks"], remaining)
+    else:
+        edit.change([], {"hooks": None})
+    if edit.document or edit.has_comments or edit.earlier_form() or file.is_symlink():
+        edit.save()
+    else:  # we made the file, to hold the hooks
+        file.unlink()
+    return True
+
+
+def _without_ours(groups: Any) -> Any:
+    """One event's groups of hooks, less our hooks. None means that it had no others."""
+    if not groups or not isinstance(groups, list):
+        return groups
+    kept = []
+    for group in groups:
+        hooks = value_at(group, ["hooks"])
+        if not hooks or not isinstance(hooks, list):
+            kept.append(group)
+        elif others := [hook for hook in hooks if value_at(hook, ["tool"]) not in _HOOK_TOOLS]:
+            kept.append(group | {"hooks": others})
+    return kept or None

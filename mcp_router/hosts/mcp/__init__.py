@@ -1,1 +1,0 @@
-"""The cell and the gateway as MCP servers. Needs the `[mcp]` extra."""

@@ -1,1 +1,0 @@
-"""The adapters' first import paths. Each module only points to `mcp_router.adapters`."""
