@@ -5,7 +5,7 @@ import os
 import sys
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from mcp_router.cli.live import log_to_stderr, run_to_the_end
@@ -17,8 +17,14 @@ from mcp_router.common.validation import parse
 from mcp_router.files.config import CONFIG_VARIABLE
 from mcp_router.files.storage import has_content
 from mcp_router.gateway.setup import report, skill, switch, upgrade
-from mcp_router.gateway.setup.discovery import Source, assistants, find_files, read_source
-from mcp_router.gateway.setup.file_edit import backups_of
+from mcp_router.gateway.setup.discovery import (
+    Source,
+    assistants,
+    find_files,
+    has_gateway,
+    read_source,
+)
+from mcp_router.gateway.setup.file_edit import backups_of, remove_drafts_of
 from mcp_router.gateway.setup.mentions import Mention, find_mentions
 from mcp_router.gateway.setup.plan import Plan
 from mcp_router.gateway.setup.planner import Planner, Wishes
@@ -31,8 +37,11 @@ _SOME_FAILED = 1
 def run_setup(args: Namespace) -> int:
     """Work through the files. One that cannot be read or changed does not stop the others."""
     log_to_stderr(logging.ERROR)  # the table has the servers' faults
-    with locked() if args.apply or args.undo or args.by_hand else nullcontext():
+    is_writing = args.apply or args.undo or args.by_hand
+    with locked() if is_writing else nullcontext():
         setup = _Setup(args)
+        if is_writing:
+            setup.remove_drafts()
         if args.undo:
             setup.undo()
         else:
@@ -54,11 +63,16 @@ class _Setup:
         self._planned: list[tuple[Source, list[Plan]]] = []
         self._mentions: list[Mention] = []
 
-    def set_up(self) -> None:
-        wishes = self._wishes()
+    def remove_drafts(self) -> None:
         for file in self._files:
+            remove_drafts_of(file)
+
+    def set_up(self) -> None:
+        sources = self._read_sources()
+        wishes = self._wishes(sources)
+        for source in sources:
             with self._reporting_faults():
-                self._plan(file, wishes)
+                self._plan(source, wishes)
         if not self._planned and not self.has_failed:
             looked_in = ", ".join(self._args.lists or assistants())
             raise InputError(f"found no servers in {looked_in}. Give the path of a server list")
@@ -99,12 +113,23 @@ class _Setup:
             _say(f"Left as it is: {error}", "")
             self.has_failed = True
 
-    def _wishes(self) -> Wishes:
+    def _read_sources(self) -> list[Source]:
+        """Read every file before any server starts, so that each is as our config knew it."""
+        sources = []
+        for file in self._files:
+            with self._reporting_faults():
+                if source := self._source(file):
+                    sources.append(source)
+                elif self._args.apply:
+                    self._config.replace(file, [])
+        return sources
+
+    def _wishes(self, sources: Sequence[Source]) -> Wishes:
         """The flags. A misspelt name is refused, as a misspelt `--keep` would let a server move."""
         keep, move = frozenset(self._args.keep), frozenset(self._args.move)
         if both := keep & move:
             raise InputError(f"{min(both)} is given to both --keep and --move")
-        known = self._server_names() if keep or move else []
+        known = self._server_names(sources)
         unknown = [name for name in keep if name not in known]
         unknown += [name for name in move if not matches(known, [name], exact_case=True)]
         if unknown:
@@ -112,24 +137,19 @@ class _Setup:
         timeouts = {"start_timeout": self._config.options.start_timeout}
         return Wishes(parse(Timeouts, timeouts | given(self._args, timeouts)), keep, move)
 
-    def _server_names(self) -> list[str]:
+    def _server_names(self, sources: Sequence[Source]) -> list[str]:
         names: set[str] = set()
+        for source in sources:
+            for listed in source.lists:
+                names |= listed.entries.keys() - listed.gateways()
         for file in self._files:
-            with suppress(InputError):  # the fault is reported in the file's turn
-                if source := self._source(file):
-                    for listed in source.lists:
-                        names |= listed.entries.keys() - listed.gateways()
             for saved in self._config.lists_of(file):
                 names |= saved.servers.keys()
         return sorted(names)
 
-    def _plan(self, file: Path, wishes: Wishes) -> None:
-        if (source := self._source(file)) is None:
-            if self._args.apply:
-                self._config.replace(file, [])
-            return
+    def _plan(self, source: Source, wishes: Wishes) -> None:
         if sys.stderr.isatty():
-            print(inert(f"Starting the servers in {file}..."), file=sys.stderr)
+            print(inert(f"Starting the servers in {source.file}..."), file=sys.stderr)
         planner = Planner(source, self._config, wishes)
         plans = run_to_the_end(planner.plans(), clean_up=planner.stop)
         shown = [plan for plan in plans if plan.servers or plan.stranded]
@@ -146,7 +166,7 @@ class _Setup:
             has_servers = any(listed.entries for listed in other.lists)
             if has_servers and other.project == os.getcwd() and other.file not in self._files:
                 _say(f"{other.file} is the project's own. To include it, give setup its path.", "")
-        if shown or self._config.lists_of(file):
+        if shown or self._config.lists_of(source.file):
             self._planned.append((source, plans))
 
     def _carry_out(self) -> None:
@@ -184,7 +204,7 @@ class _Setup:
         try:
             source = self._source(file)
         except InputError:
-            if any(saved.servers for saved in self._config.lists_of(file)):
+            if has_gateway(file) or any(saved.servers for saved in self._config.lists_of(file)):
                 raise
             source = None  # a fault in a file from which no server has moved
         if not self._config.lists_of(file):

@@ -51,7 +51,7 @@ def find_files(names: Sequence[str], saved: Iterable[SavedList]) -> list[Path]:
         known.setdefault(one.assistant, []).append(Path(one.file))
     for assistant in assistants().values():  # this project may have had another name
         in_project = [Path.cwd() / name for name in assistant.project_files]
-        known[assistant.name] = [*filter(_has_gateway, in_project), *known[assistant.name]]
+        known[assistant.name] = [*filter(has_gateway, in_project), *known[assistant.name]]
     # One file goes by one path, however it is reached: the path that it was saved under.
     usual = {realpath(file): file for files in known.values() for file in files}
     usual |= {realpath(one.file): Path(one.file) for one in saved}
@@ -123,7 +123,8 @@ def projects_in(document: Any) -> list[str]:
     return list(dict.fromkeys([*(recorded if isinstance(recorded, dict) else ()), os.getcwd()]))
 
 
-def _has_gateway(file: Path) -> bool:
+def has_gateway(file: Path) -> bool:
+    """Whether a file can be read, and has an entry that setup wrote."""
     with suppress(InputError):
         return has_content(file) and any(one.gateways() for one in read_source(file).lists)
     return False

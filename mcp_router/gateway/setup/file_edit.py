@@ -1,5 +1,6 @@
 """Changing a file that a person also edits, so that nothing else in it changes."""
 
+import glob
 import json
 import os
 import re
@@ -17,7 +18,7 @@ from mcp_router.common.errors import InputError
 from mcp_router.common.json_values import value_at
 from mcp_router.common.text import digest
 from mcp_router.files.reader import parse_document, read_document
-from mcp_router.files.storage import PRIVATE, config_folder, stamp_of, write_whole
+from mcp_router.files.storage import PRIVATE, config_folder, remove_drafts, stamp_of, write_whole
 from mcp_router.gateway.setup.syntax import Key, Syntax, syntax_of
 
 _MOST_BACKUPS_READ = 20
@@ -181,6 +182,12 @@ class FileEdit:
                 text = data.decode(json.detect_encoding(data)).replace(self._newline, "\n")
                 backups.append((data, _Version(text, parse_document(text, self.file.suffix))))
         return backups
+
+
+def remove_drafts_of(file: Path) -> None:
+    """Delete what a killed setup left beside a file. The caller must hold setup's lock."""
+    target = Path(os.path.realpath(file))
+    remove_drafts(target.parent, glob.escape(target.name))
 
 
 def backups_of(file: Path) -> Path:

@@ -207,6 +207,8 @@ class Planner:
                 yield f"{one.file} turns it off"
             if one.turns_off(plan.saved.gateway):
                 yield f'{one.file} would not let the gateway, "{plan.saved.gateway}", run'
+        if any(map(listed.is_off, listed.gateways())):
+            yield f'{listed.file} would not let the gateway, "{plan.saved.gateway}", run'
         if file := self._turned_off_by(listed, self._gateway_spec(plan)):
             yield f'{file} would not let the gateway, "{plan.saved.gateway}", run'
         if ignored := [key for key in spec.ignored if key not in CONVENIENCES]:

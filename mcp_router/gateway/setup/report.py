@@ -62,6 +62,8 @@ def changes(plans: Sequence[Plan]) -> Iterator[str]:
         taken = [server.name for server in plan.moving if server.name in listed.entries]
         if back := [server.name for server in plan.returning]:
             yield f"Copy {', '.join(back)} from the config back into {listed.file}, and rerun this."
+        elif listed.gateways() and not plan.gateway:
+            yield f"In {listed.file}, take out {', '.join(listed.gateways())}."
         if plan.gateway and (taken or not listed.gateways()):
             out = f"take out {', '.join(taken)}, and " if taken else ""
             yield f"In {listed.file}, {out}put in:"

@@ -24,7 +24,7 @@ from mcp_router.files.storage import (
     remove_drafts,
     write_whole,
 )
-from mcp_router.gateway.setup.file_edit import FileEdit, backups_of
+from mcp_router.gateway.setup.file_edit import FileEdit, backups_of, remove_drafts_of
 from mcp_router.servers.lists import ServerList, gateway_variables
 from mcp_router.servers.options import read_options
 from mcp_router.servers.saved_lists import LIST_VARIABLE, PROJECT_VARIABLE, SavedList, saved_lists
@@ -55,8 +55,8 @@ def locked() -> Iterator[None]:
 def _remove_own_drafts() -> None:
     """A setup that was killed may have left a draft of any file that it writes."""
     root = config_folder()
-    for name in (own_config().name, "installed-skill.md"):
-        remove_drafts(root, name)
+    for file in (own_config(), seen_file(), root / "installed-skill.md"):
+        remove_drafts_of(file)
     for folder in (root / "listings", *root.glob("snapshots/*"), *root.glob("backups/*")):
         remove_drafts(folder)
 
@@ -76,12 +76,13 @@ class SetupConfig:
         """The old paths of the files that have been found under another name."""
 
     def recognise(self, listed: ServerList) -> None:
-        """Find the record of a list that has a gateway, and no record where it now stands.
+        """Find the record of a list that has a gateway, and no servers on record where it stands.
 
         The gateway's entry says where the list stood, before its project was renamed or copied.
         And if an old version of the file has been brought back, a backup has its record.
         """
-        if not listed.gateways() or self.list_at(listed.file, listed.key):
+        current = self.list_at(listed.file, listed.key)
+        if not listed.gateways() or (current and current.servers):
             return
         env = gateway_variables(listed.entries[listed.gateways()[0]])
         project = env.get(PROJECT_VARIABLE) if listed.project else None
@@ -89,7 +90,8 @@ class SetupConfig:
             if (old.file, old.project) != (env[LIST_VARIABLE], project) or not old.servers:
                 continue
             place = {"file": str(listed.file), "key": listed.key, "project": listed.project}
-            self.lists = [*self.lists, old.model_copy(update=place)]
+            others = [one for one in self.lists if one is not current]
+            self.lists = [*others, old.model_copy(update=place)]
             self.earlier_paths.append(Path(old.file))
             if old in self.lists[:-1] and _is_gone(old):
                 self.lists.remove(old)

@@ -40,6 +40,7 @@ def install(skills: Path) -> Path | None:
 def uninstall(skills: Path) -> None:
     """Take the skill out again, unless the user has changed it."""
     file = _file_in(skills)
+    remove_drafts(file.parent)
     if is_ours(file):
         file.unlink()
         with suppress(OSError):  # the folders may hold the user's own files

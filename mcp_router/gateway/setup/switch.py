@@ -1,6 +1,5 @@
 """Carrying out the plans for one file, and undoing them."""
 
-import glob
 from collections.abc import Callable, Sequence
 from contextlib import chdir, suppress
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any
 from mcp_router.common.errors import InputError
 from mcp_router.common.json_values import value_at
 from mcp_router.files.snapshots import save_snapshot, snapshot_name
-from mcp_router.files.storage import PRIVATE, remove_drafts
+from mcp_router.files.storage import PRIVATE
 from mcp_router.gateway.setup import upgrade
 from mcp_router.gateway.setup.discovery import Source
 from mcp_router.gateway.setup.file_edit import FileEdit, OvertakenError
@@ -85,8 +84,6 @@ def _edit(source: Source, config: SetupConfig, change: Callable[[FileEdit], None
             change(edit)
             return edit.save()
 
-    target = source.file.resolve()
-    remove_drafts(target.parent, glob.escape(target.name))
     for _ in range(_RETRIES):
         with suppress(OvertakenError):
             return attempt()

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from mcp_router.common.json_values import value_at
-from mcp_router.gateway.setup.file_edit import FileEdit
+from mcp_router.gateway.setup.file_edit import FileEdit, remove_drafts_of
 from mcp_router.servers.assistants import claude_code, codex
+from mcp_router.servers.lists import gateway_variables
 from mcp_router.servers.saved_lists import SavedList
 
 _HOOK_TOOLS = ("mcp_suggest_tools", "mcp_approve_call")
@@ -22,6 +23,7 @@ def remove_hooks(lists: Iterable[SavedList]) -> Iterator[Path]:
     """
     outdated = [saved for saved in lists if saved.is_outdated]
     for file in dict.fromkeys(file for saved in outdated for file in _hook_files(saved)):
+        remove_drafts_of(file)
         if _may_have_our_hooks(file) and _remove_hooks_from(file):
             yield file
 
@@ -31,8 +33,10 @@ def remove_settings(edit: FileEdit, lists: Iterable[SavedList]) -> None:
     for saved in lists:
         if saved.is_outdated and edit.document.get(_GRACE_KEY) == _OUR_GRACE:
             edit.change([], {_GRACE_KEY: None})
-        for gateway in ("router", "project-router") if saved.format == 1 else ():
-            edit.change([*saved.key, gateway], {"required": None})
+        entries = value_at(edit.document, saved.key) if saved.format == 1 else None
+        for name, entry in (entries or {}).items():
+            if gateway_variables(entry):
+                edit.change([*saved.key, name], {"required": None})
 
 
 def _hook_files(saved: SavedList) -> Iterator[Path]:

@@ -79,9 +79,10 @@ class Assistant:
 
     def owns(self, file: Path) -> bool:
         """Whether the assistant itself reads its servers from this file."""
-        if os.path.realpath(file) in map(os.path.realpath, self.files()):
+        real = Path(os.path.realpath(file))
+        if str(real) in map(os.path.realpath, self.files()):
             return True
-        return any(map(file.absolute().match, self.project_files))
+        return any(real.match(name) or file.absolute().match(name) for name in self.project_files)
 
     def control_paths(self, projects: Sequence[Path]) -> list[Path]:
         """The files and folders of its settings, policies, hooks, agents, skills and commands."""

@@ -118,12 +118,13 @@ def _is_about(entry: Any, server: ServerSpec) -> bool:
     raise InputError("a server should be given by serverName, serverCommand or serverUrl")
 
 
-def _system_policies() -> Iterator[tuple[Path, Any]]:
+def _system_policies() -> list[tuple[Path, Any]]:
     """What an admin has put in macOS's managed preferences or in Windows's registry."""
+    policies: list[tuple[Path, Any]] = []
     if sys.platform == "darwin":
         for file in Path("/Library/Managed Preferences").rglob("com.anthropic.claudecode.plist"):
             try:
-                yield file, plistlib.loads(file.read_bytes())
+                policies.append((file, plistlib.loads(file.read_bytes())))
             except Exception:  # plistlib's three parsers each fail in their own way
                 raise InputError(f"{file}: is not a valid property list") from None
     if sys.platform == "win32":
@@ -132,4 +133,6 @@ def _system_policies() -> Iterator[tuple[Path, Any]]:
         key = r"SOFTWARE\Policies\ClaudeCode"
         for hive in ("HKEY_LOCAL_MACHINE", "HKEY_CURRENT_USER"):
             with suppress(FileNotFoundError), winreg.OpenKey(getattr(winreg, hive), key) as policy:
-                yield Path(hive, key), parse_json(winreg.QueryValueEx(policy, "Settings")[0])
+                settings = parse_json(winreg.QueryValueEx(policy, "Settings")[0])
+                policies.append((Path(hive, key), settings))
+    return policies
