@@ -1,3 +1,4 @@
+import os
 from base64 import b64encode
 from pathlib import Path
 
@@ -71,8 +72,15 @@ def test_every_clients_shape(servers, name, content):
     assert (spec.type, spec.command, spec.args) == ("stdio", "run", ("--port", "8"))
     assert spec.env == {"KEY": "s3cret-value"}
     assert spec.offers("anything")
-    assert (spec.ignored, spec.inherited) == ((), {})
+    assert spec.ignored == ()
+    assert "KEY" not in spec.inherited
     assert "s3cret" not in repr(spec)
+
+
+def test_a_server_inherits_only_what_gets_it_past_a_proxy(servers, monkeypatch):
+    network = {"https_proxy": "http://127.0.0.1:3128", "NODE_EXTRA_CA_CERTS": "company.pem"}
+    monkeypatch.setattr(os, "environ", {"KEY": "s3cret-value", "OTHER": "private", **network})
+    assert servers({"mcpServers": {"s": ENTRY}})["s"].inherited == network
 
 
 @pytest.mark.parametrize(

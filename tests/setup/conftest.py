@@ -11,8 +11,9 @@ from anyio.from_thread import start_blocking_portal
 
 from mcp_router.cli import main
 from mcp_router.files.reader import read_document
+from mcp_router.gateway.setup.syntax import nested, syntax_of
 from mcp_router.router import MultiSessionClient
-from mcp_router.servers.assistants import claude_code, codex
+from mcp_router.servers.assistants import ASSISTANTS, claude_code, codex
 
 import live
 
@@ -39,6 +40,10 @@ class Gateway:
     def search(self, query):
         return live.text(self.call("mcp_search_tools", query=query))
 
+    def until(self, condition):
+        """Wait for the gateway to take up a change in a file."""
+        asyncio.run(live.until(condition))
+
 
 class Machine:
     """A scratch home with a project in it, which is the current folder."""
@@ -49,13 +54,6 @@ class Machine:
         self.system = home.parent / "system"
         """It stands for each assistant's folder of what an admin has set."""
         self._monkeypatch, self._capsys = monkeypatch, capsys
-
-    def install(self, name, program):
-        """Put an assistant's program on the PATH."""
-        folder = self.home.parent / "bin"
-        folder.mkdir(exist_ok=True)
-        (folder / name).symlink_to(program)
-        self._monkeypatch.setenv("PATH", str(folder), prepend=os.pathsep)
 
     def server(self, *tools, **hello):
         """The entry of a server that lists these tools, each a name or a definition."""
@@ -84,15 +82,28 @@ class Machine:
         document = {"theme": "dark", "mcpServers": user or {}, "projects": listed}
         return self.write(".claude.json", document)
 
+    def write_list(self, assistant, settings=None, **servers):
+        """Write the user's own file of an assistant, with these servers after the settings."""
+        file, key = ASSISTANTS[assistant].files()[0], ASSISTANTS[assistant].key
+        if assistant == "opencode":
+            for name, entry in servers.items():
+                servers[name] = {"type": "local", "command": [entry["command"], *entry["args"]]}
+        document = {**(settings or {}), **nested(key, servers)}
+        return self.write(file, syntax_of(file.suffix).write(document))
+
     def listed(self, file, project=None):
         """The entries that a file has now."""
         document = read_document(file)
-        return (document["projects"][str(project)] if project else document)["mcpServers"]
+        holder = document["projects"][str(project)] if project else document
+        return next(holder[key] for key in ("mcpServers", "mcp_servers", "mcp") if key in holder)
 
     def run(self, *args, status=0):
         """Run a command, and return all that it prints, with single spaces."""
         assert main(list(map(str, args))) == status, self._capsys.readouterr()
         return " ".join("".join(self._capsys.readouterr()).split())
+
+    def move_all(self, *args, status=0):
+        return self.run("setup", *args, "--apply", "--move", "*", status=status)
 
     def served(self, entry, folder=None):
         """The tools of each server behind the gateway that an entry starts in a folder."""
@@ -128,16 +139,6 @@ class Machine:
         """Every file but ours, and its bytes."""
         found = (Path(root, name) for root, _, names in os.walk(self.home) for name in names)
         return {f: f.read_bytes() for f in found if not f.is_relative_to(self.config.parent)}
-
-
-@pytest.fixture(autouse=True)
-def _no_assistant_is_installed(tmp_path_factory, monkeypatch):
-    """Setup asks the programs that it finds. These hide the real ones, and have no answer."""
-    folder = tmp_path_factory.mktemp("bin")
-    for name in ("claude", "codex"):
-        (folder / name).write_text("#!/bin/sh\nexit 127\n")
-        (folder / name).chmod(0o755)
-    monkeypatch.setenv("PATH", str(folder), prepend=os.pathsep)
 
 
 @pytest.fixture

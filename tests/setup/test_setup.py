@@ -26,20 +26,93 @@ FAX, TELEX = unruly("+fax"), unruly("+telex")
 WORDS = [sys.executable, str(UNRULY), "+fax"]
 
 
-def test_without_apply_it_writes_no_config_and_yet_every_command_has_the_servers(machine):
-    file = machine.claude({"office": FAX})
+def test_plain_setup_writes_nothing_and_gives_one_piece_of_advice(machine):
+    machine.claude({"office": FAX}, app={"wire": TELEX})
     before = machine.files()
     shown = machine.run("setup")
     assert machine.files() == before
-    assert "server tools tokens state phrasebook place office " in shown
-    assert "put in:" not in shown
-    assert not machine.config.exists()
-    assert json.loads(machine.run("select", "--json", "fax"))["selected"][0]["id"] == "office/fax"
-    assert "office" in machine.run("snapshot", "--out", "saved")
-    assert f"In {file}, take out office, and put in:" in machine.run("setup", "--by-hand")
+    assert not machine.config.parent.exists()
+    assert re.search(r"server tools tokens state phrasebook place office \d+ \d+ ready", shown)
+    assert shown.count("Advice:") == 1
+    assert "Advice: leave things as they are" in shown
+
+
+@pytest.mark.parametrize(
+    ("assistant", "tools", "advice"),
+    [
+        ("codex", 10, "has its own tool search"),
+        ("gemini", 1, "little to gain"),
+        ("gemini", 10, "--move NAME"),
+        ("opencode", 10, "moves nothing"),
+    ],
+)
+def test_the_advice_follows_the_assistant_and_the_cost(machine, assistant, tools, advice):
+    wordy = [{"name": f"tool_{n}", "description": "Does a thing. " * 100} for n in range(tools)]
+    machine.write_list(assistant, office=machine.server(*wordy))
+    assert advice in machine.run("setup").partition("Advice:")[2]
+
+
+def test_plain_apply_saves_a_catalog_and_adds_only_the_skill(machine):
+    machine.claude({"office": machine.server("fax")}, app={"wire": machine.server("telex")})
+    machine.write(".claude/settings.json", {"permissions": {"deny": ["mcp__office__fax"]}})
+    machine.write_list("codex", mail=machine.server("stamp"))
+    machine.write_list("gemini", farm=machine.server("zorp"))
+    before = machine.files()
+    machine.run("setup", "--apply")
+    after = machine.files()
+    assert b" select " in after.pop(machine.home / ".claude/skills/mcp-router/SKILL.md")
+    assert after == before
     config = read_document(machine.config)
     assert config["tool-router"] == {"lazy": True, "read_only_executor": True, "activity_log": True}
     assert config["mcp-router"] == {"detail": "signature"}
+    assert not any(saved.servers for saved in saved_lists(config))
+
+    def best(query):
+        return json.loads(machine.run("select", "--json", query))["selected"][0]["id"]
+
+    assert list(map(best, ["fax", "telex", "stamp"])) == ["office/fax", "wire/telex", "mail/stamp"]
+    machine.run("teach", "--example", "count the sheep", "zorp")
+    assert best("count the sheep") == "farm/zorp"
+    machine.run("setup", "--undo")
+    assert machine.files() == before
+
+
+@pytest.mark.parametrize(
+    ("flags", "staying"),
+    [
+        ("--move git", {"github", "wire"}),
+        ("--move git --move wire", {"github"}),
+        ("--move git*", {"wire"}),
+        ("--move * --keep github", {"github"}),
+    ],
+)
+def test_only_the_servers_that_are_named_move(machine, flags, staying):
+    servers = dict.fromkeys(["git", "github", "wire"], machine.server("fax"))
+    file = machine.claude(servers)
+    shown = machine.run("setup", *flags.split())
+    assert "its own rules, hooks and approvals for these servers stop applying" in shown.lower()
+    assert (machine.listed(file), machine.config.exists()) == (servers, False)
+    for again in (flags.split(), []):
+        machine.run("setup", "--apply", *again)
+        assert machine.listed(file).keys() == staying | {"router"}
+        assert machine.served(machine.listed(file)["router"]).keys() == servers.keys() - staying
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--apply --move ofice", "Did you mean 'office'?"),
+        ("--apply --move * --keep ofice", "Did you mean 'office'?"),
+        ("--apply --move wire*", "among the servers"),
+        ("--apply --move office --keep office", "both --keep and --move"),
+        ("--undo --move office", "use --keep NAME"),
+    ],
+)
+def test_a_wish_that_makes_no_sense_changes_nothing(machine, flags, message):
+    machine.claude({"office": FAX})
+    before = machine.files()
+    assert message in machine.run("setup", *flags.split(), status=2)
+    assert (machine.files(), machine.config.exists()) == (before, False)
 
 
 ASSISTANTS = {
@@ -72,9 +145,9 @@ def test_there_and_back_twice_each(machine, assistant):
     document = {"theme": "dark", **nested(key, {"office": entry})}
     file = machine.write(name, syntax_of(Path(name).suffix).write(document))
     before = machine.files()
-    machine.run("setup", assistant, "--apply")
+    machine.move_all(assistant)
     applied = machine.files()
-    assert "needs no change" in machine.run("setup", "--apply")
+    assert "which is unchanged" in machine.move_all()
     assert machine.files() == applied
     [(name, gateway)] = value_at(read_document(file), key).items()
     command = gateway.get("command", gateway.get("cmd"))
@@ -93,7 +166,7 @@ def test_there_and_back_twice_each(machine, assistant):
 def test_each_gateway_serves_only_its_own_assistant_and_project(machine):
     file = machine.claude({"office": FAX}, app={"wire": TELEX}, other={"wire": unruly("+radio")})
     cursor = machine.write(".cursor/mcp.json", {"mcpServers": {"office": unruly("+pager")}})
-    machine.run("setup", "--apply")
+    machine.move_all()
     elsewhere = machine.served(machine.listed(file)["router"], machine.home)
     assert (list(elsewhere), "pager" in elsewhere["office"]) == (["office"], False)
     here = machine.served(machine.listed(file, machine.project)["router"])
@@ -106,9 +179,12 @@ def test_each_gateway_serves_only_its_own_assistant_and_project(machine):
 def test_a_projects_shared_file_is_taken_only_by_its_path(machine):
     shared = machine.write("app/.mcp.json", {"mcpServers": {"wire": TELEX}})
     file = machine.claude({"office": FAX})
-    assert f"{shared} is the project's own" in machine.run("setup", "--apply")
+    assert f"{shared} is the project's own" in machine.move_all()
     assert list(machine.listed(shared)) == ["wire"]
     machine.run("setup", ".mcp.json", "--apply")
+    machine.move_all()
+    assert list(machine.listed(shared)) == ["wire"]
+    machine.move_all(".mcp.json")
     assert list(machine.served(machine.listed(shared)["project-router"])) == ["wire"]
     assert list(machine.served(machine.listed(file)["router"])) == ["office"]
     machine.run("setup", "--undo")
@@ -117,11 +193,10 @@ def test_a_projects_shared_file_is_taken_only_by_its_path(machine):
 
 def test_running_again_follows_what_the_user_has_changed(machine):
     file = machine.claude({"office": FAX})
-    machine.run("setup", "--apply")
+    machine.move_all()
     machine.edit(file, lambda d: d["mcpServers"]["router"]["args"].append("--exclude-tools=x"))
     machine.edit(file, lambda d: d["mcpServers"].update(wire=TELEX))
-    machine.write(".claude/settings.json", {"permissions": {"ask": ["mcp__office"]}})
-    machine.run("setup", "--apply")
+    machine.move_all("--keep", "office")
     assert machine.listed(file).keys() == {"office", "router"}
     assert machine.listed(file)["router"]["args"][-1] == "--exclude-tools=x"
     assert list(machine.served(machine.listed(file)["router"])) == ["wire"]
@@ -131,9 +206,9 @@ def test_an_outage_does_not_cost_a_moved_server(machine):
     script = machine.write("server.py", UNRULY.read_bytes())
     entry = {"command": sys.executable, "args": [str(script), "+fax"]}
     file = machine.claude({"office": entry})
-    machine.run("setup", "--apply")
+    machine.move_all()
     script.unlink()
-    assert "gateway, though" in machine.run("setup", "--apply")
+    assert "gateway, though" in machine.move_all()
     assert "office/fax" in machine.run("select", "fax")
     machine.run("setup", "--undo")
     assert machine.listed(file) == {"office": entry}
@@ -141,7 +216,7 @@ def test_an_outage_does_not_cost_a_moved_server(machine):
 
 def test_undo_keeps_what_the_user_has_edited_since(machine):
     file = machine.claude({"office": FAX, "wire": TELEX})
-    machine.run("setup", "--apply")
+    machine.move_all()
     machine.edit(file, lambda d: d.update(theme="light"))
     machine.edit(file, lambda d: d["mcpServers"].update(wire=unruly("+new"), later=FAX))
     machine.edit(machine.config, lambda d: d["tool-router"].update(exclude_tools=["fax"]))
@@ -156,7 +231,7 @@ def test_undo_keeps_what_the_user_has_edited_since(machine):
 @pytest.mark.parametrize("lose", [lambda d: d["projects"].clear(), dict.clear])
 def test_servers_come_back_though_the_gateway_was_taken_out_by_hand(machine, lose):
     file = machine.claude(app={"office": FAX})
-    machine.run("setup", "--apply")
+    machine.move_all()
     machine.edit(file, lose)
     machine.run("setup")
     machine.run("setup", "--undo")
@@ -165,20 +240,31 @@ def test_servers_come_back_though_the_gateway_was_taken_out_by_hand(machine, los
 
 def test_a_move_made_by_hand_is_undone_too(machine):
     file = machine.claude({"office": FAX})
-    shown = machine.run("setup", "--by-hand")
+    before = machine.files()
+    shown = machine.run("setup", "--by-hand", "--move", "office")
+    assert f"In {file}, take out office, and put in:" in shown
+    assert machine.files() == before
     machine.write(file, json.JSONDecoder().raw_decode(shown, shown.index("{"))[0])
     assert "fax" in machine.served(machine.listed(file)["router"])["office"]
     machine.edit(file, lambda document: document["mcpServers"].update(wire=TELEX))
-    assert "take out wire" in machine.run("setup", "--by-hand")
+    assert "take out wire" in machine.run("setup", "--by-hand", "--move", "wire")
     machine.edit(file, lambda document: document["mcpServers"].pop("wire"))
     machine.run("setup")
     machine.run("setup", "--undo")
     assert machine.listed(file) == {"office": FAX, "wire": TELEX}
 
 
+def test_the_last_server_goes_back_by_hand_and_the_gateway_goes_out(machine):
+    file = machine.claude({"office": FAX})
+    machine.move_all()
+    assert "Copy office from the config" in machine.run("setup", "--by-hand", "--keep", "office")
+    machine.edit(file, lambda document: document["mcpServers"].update(office=FAX))
+    assert f"In {file}, take out router" in machine.run("setup", "--by-hand")
+
+
 def test_looking_again_puts_nothing_more_behind_the_gateway(machine):
     file = machine.claude({"office": FAX})
-    machine.run("setup", "--apply")
+    machine.move_all()
     machine.edit(file, lambda document: document["mcpServers"].update(wire=TELEX))
     before = machine.config.read_bytes()
     machine.run("setup")
@@ -189,9 +275,9 @@ def test_looking_again_puts_nothing_more_behind_the_gateway(machine):
 
 def test_a_server_that_the_user_deleted_does_not_come_back(machine):
     file = machine.claude({"office": FAX, "wire": TELEX})
-    machine.run("setup")
+    machine.run("setup", "--by-hand", "--move", "*")
     machine.edit(file, lambda document: document["mcpServers"].pop("wire"))
-    machine.run("setup", "--apply")
+    machine.move_all()
     assert "wire/" not in machine.run("select", "telex")
     machine.run("setup", "--undo")
     assert machine.listed(file) == {"office": FAX}
@@ -210,7 +296,7 @@ def test_an_interruption_at_any_write_loses_nothing(machine, monkeypatch, step, 
 
     with monkeypatch.context() as patch:
         patch.setattr(FileEdit, "save", interrupted)
-        machine.run("setup", "--apply", status=130)
+        machine.move_all(status=130)
     machine.run("setup", then)
     machine.run("setup", "--undo")
     assert machine.listed(file) == {"office": FAX}
@@ -226,19 +312,19 @@ def test_a_move_is_recorded_before_the_assistants_file_changes(machine, monkeypa
         return save(edit, **options)
 
     monkeypatch.setattr(FileEdit, "save", watched)
-    machine.run("setup", "--apply")
+    machine.move_all()
     [saved] = recorded
-    assert (saved.servers, saved.copies, saved.edited) == ({"office": FAX}, (), True)
+    assert saved.servers == {"office": FAX}
 
 
 def test_secrets_are_not_printed_and_their_files_are_private(machine):
     machine.claude(
         {
-            "a": unruly("banner", SECRET="hunter2-a"),
-            "b": unruly("banner", "doomed", SECRET="hunter2-b"),
+            "first": unruly("banner", SECRET="hunter2-a"),
+            "second": unruly("banner", "doomed", SECRET="hunter2-b"),
         },
     )
-    shown = machine.run("setup") + machine.run("setup", "--apply")
+    shown = machine.run("setup") + machine.move_all()
     holders = [f for f in machine.config.parent.rglob("*.json") if "hunter2" in f.read_text()]
     assert len(holders) >= 2  # the config and the backup
     assert {stat.S_IMODE(file.stat().st_mode) for file in holders} == {0o600}
@@ -249,11 +335,11 @@ def test_the_entry_passes_on_variables_and_time(machine, monkeypatch):
     monkeypatch.setenv("FAX_TOKEN", "hunter2")
     entry = FAX | {"env_vars": ["FAX_TOKEN", "NOT_SET"], "tool_timeout_sec": 600}
     codex = machine.write(
-        ".codex/config.toml", syntax_of(".toml").write({"mcp_servers": {"s": entry}})
+        ".codex/config.toml", syntax_of(".toml").write({"mcp_servers": {"office": entry}})
     )
     entry = unruly(SECRET="$FAX_TOKEN") | {"timeout": 600_000}
-    gemini = machine.write(".gemini/settings.json", {"mcpServers": {"s": entry}})
-    machine.run("setup", "--apply")
+    gemini = machine.write(".gemini/settings.json", {"mcpServers": {"office": entry}})
+    machine.move_all()
     gateway = read_document(codex)["mcp_servers"]["router"]
     assert (gateway["env_vars"], gateway["tool_timeout_sec"]) == (["FAX_TOKEN", "NOT_SET"], 600)
     gateway = machine.listed(gemini)["router"]
@@ -267,7 +353,7 @@ def test_a_link_stays_a_link_and_a_mode_stays(machine):
     link = machine.home / ".cursor/mcp.json"
     link.parent.mkdir()
     link.symlink_to(real)
-    machine.run("setup", real, "--apply")
+    machine.move_all(real)
     assert (link.is_symlink(), stat.S_IMODE(real.stat().st_mode)) == (True, 0o640)
     assert list(machine.listed(link)) == ["router"]
 
@@ -281,19 +367,19 @@ def test_what_cannot_be_edited_is_printed_and_the_rest_goes_on(machine):
     machine.write(".gemini/settings.json", "{,")
     before = machine.files()
     zed = machine.write(".config/zed/settings.json", {"context_servers": {"office": FAX}})
-    shown = machine.run("setup", "--apply", status=1)
+    shown = machine.move_all(status=1)
     assert before.items() <= machine.files().items()
     assert all(words in shown for words in ("--by-hand", "is read-only", "not valid JSON"))
     assert list(read_document(zed)["context_servers"]) == ["router"]
-    assert "[mcp_servers.router]" in machine.run("setup", "codex", "--by-hand")
+    assert "[mcp_servers.router]" in machine.run("setup", "codex", "--by-hand", "--move", "office")
 
 
 def test_when_a_file_is_lost_it_says_where_the_servers_are(machine):
     file = machine.claude({"office": FAX})
-    machine.run("setup", "--apply")
+    machine.move_all()
     applied = file.read_bytes()
     file.unlink()
-    assert f"still in {machine.config}" in machine.run("setup", "--undo", status=2)
+    assert f"Its servers are in {machine.config}" in machine.run("setup", "--undo", status=2)
     machine.write(file, applied)
     machine.config.unlink()
     folder = Path(machine.run("setup", "--undo", status=2).split()[-1])
@@ -302,11 +388,11 @@ def test_when_a_file_is_lost_it_says_where_the_servers_are(machine):
 
 def test_a_gateway_on_another_config_is_not_taken_for_ours(machine, monkeypatch):
     file = machine.claude({"office": FAX})
-    machine.run("setup", "--apply")
+    machine.move_all()
     machine.edit(file, lambda document: document["mcpServers"].update(wire=TELEX))
     monkeypatch.setenv("XDG_CONFIG_HOME", str(machine.home / "elsewhere"))
     before = machine.files()
-    assert "does not use" in machine.run("setup", "--apply", status=2)
+    assert "does not use" in machine.move_all(status=2)
     assert before.items() <= machine.files().items()
     assert not (machine.home / "elsewhere/mcp-router/config.json").exists()
 
@@ -319,17 +405,17 @@ def test_a_server_that_needs_a_login_moves_after_the_command_that_is_shown(machi
     monkeypatch.setattr(webbrowser, "open", visit)
     with guarded_server() as authority:
         file = machine.claude(app={"notes": {"type": "http", "url": authority.url}})
-        shown = machine.run("setup", "--apply")
+        shown = machine.move_all()
         assert list(machine.listed(file, machine.project)) == ["notes"]
         machine.run(*shlex.split(re.search("`mcp-router (login .*?)`", shown)[1]))
-        machine.run("setup", "--apply")
+        machine.move_all()
         assert "granted" in machine.served(machine.listed(file, machine.project)["router"])["notes"]
 
 
 def test_the_users_own_settings_and_comments_in_our_config_are_kept(machine):
     machine.claude({"office": FAX})
     machine.write(machine.config, '{\n  // mine\n  "tool-router": {"readOnlyExecutor": false}\n}\n')
-    machine.run("setup", "--apply")
+    machine.move_all()
     assert read_document(machine.config)["tool-router"] == {
         "readOnlyExecutor": False,
         "lazy": True,
