@@ -4,12 +4,14 @@ import asyncio
 import json
 import logging
 from contextlib import asynccontextmanager
+from itertools import permutations, product
 
 import anyio
 import psutil
 import pytest
 
 from mcp_router.router import MultiSessionClient, ToolRouter
+from mcp_router.router.client import process, web
 from mcp_router.router.client.replies import read_message
 
 from live import (
@@ -172,6 +174,20 @@ class TestReplies:
             assert await pid_of(router) == pid
         assert "private" not in caplog.text
 
+    @every_transport
+    async def test_one_that_is_too_large_names_the_limit(self, transport, monkeypatch):
+        for module in (process, web):
+            monkeypatch.setattr(module, "MAX_FILE_BYTES", 10_000)
+        async with reached(transport, "extras", call_timeout=10) as router:
+            pid = await pid_of(router)
+            orders = permutations(["jsonrpc", "id", "result"])
+            for size, order in product([10_000, 300_000], orders):
+                failed = await router.call_tool("big", {"size": size, "order": order})
+                assert failed.is_error
+                assert "its reply is larger than the limit of 128 MiB" in text(failed)
+            assert not (await router.call_tool("big", {"size": 9_000})).is_error
+            assert await pid_of(router) == pid
+
     @pytest.mark.parametrize(
         "line",
         [
@@ -179,6 +195,8 @@ class TestReplies:
             '{"id": 3, "level": "info"}',
             '{"jsonrpc":"2.0","id":3,"method":7}',
             '{"jsonrpc":"2.0","method":"notifications/message","params":{"id":3,',
+            '{"method":"roots/list","params":{oops},"jsonrpc":"2.0","id":3}',
+            '{"id": 3, "error": oops}',
         ],
     )
     def test_a_line_that_is_no_reply_fails_no_call(self, line):

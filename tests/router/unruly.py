@@ -141,8 +141,14 @@ def meta(params):
     return text(params.get("_meta"))
 
 
-def big(params, size):
-    return text("x" * size)
+def big(params, size, order=None):
+    """Give this much text. `order` has the members of the reply, as they are to be sent."""
+    reply = {"jsonrpc": "2.0", "id": current.id, **text("x" * size)}
+    write(json.dumps({member: reply[member] for member in order or reply}))
+
+
+def variables(params):
+    return text(dict(os.environ))
 
 
 def tick(params, times, every):
@@ -165,7 +171,7 @@ def shout(params, words, times=1, then_exit=False):
 
 
 def sabotage(params, **settings):
-    """Make each listing fail (`listing`), or wait for a number of callers (`crowd`)."""
+    """Make each `listing` or `prompt` fail, or wait for a number of callers (`crowd`)."""
     faults.update(settings, barrier=threading.Barrier(settings.get("crowd", 1)))
     return text("done")
 
@@ -176,7 +182,7 @@ def gather(params):
 
 
 EXTRAS = {f.__name__: f for f in [ask, raw, fail, meta, big, tick, busy, shout, sabotage, gather]}
-EXTRAS["afterthought"] = afterthought
+EXTRAS |= {f.__name__: f for f in [afterthought, variables]}
 if "extras" in FLAGS:
     tools += [{"name": name, "inputSchema": ANYTHING} for name in EXTRAS]
 if "TOOLS_FILE" in os.environ:
@@ -254,6 +260,8 @@ def answer(request):
         reply = call(params)
     elif method == "resources/read":
         reply = {"result": {"contents": [{"uri": params["uri"], "text": WHO}]}}
+    elif method == "prompts/get" and "prompt" in faults:
+        reply = faults["prompt"]
     elif method in OFFERED:
         reply = {"result": OFFERED[method]}
     else:

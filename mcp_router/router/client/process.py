@@ -96,7 +96,7 @@ async def _lines(stream: ByteReceiveStream | None, longest: int) -> AsyncIterato
             try:
                 line = await buffered.receive_until(b"\n", longest)
             except anyio.DelimiterNotFound:
-                piece = await buffered.receive(len(buffered.buffer))
+                piece = await buffered.receive(longest)  # the line may end in what is left
                 ends = (ends or piece)[:_END_BYTES] + piece[-_END_BYTES:]
                 continue
             except anyio.IncompleteRead:

@@ -16,10 +16,13 @@ MALFORMED = "its reply does not follow the protocol"
 TOO_LARGE = f"its reply is larger than the limit of {MAX_FILE_BYTES // 2**20} MiB"
 
 _BLOCK: TypeAdapter[types.ContentBlock] = TypeAdapter(types.ContentBlock)
-# Where the SDKs put a reply's id: first, or last. Any other "id" may belong to the payload.
-_REPLY_ID = re.compile(
-    r'\A\{\s*"jsonrpc":\s*"2\.0",\s*"id":\s*(\d{1,18}),\s*"(?:result|error)"'
-    r'|"jsonrpc":\s*"2\.0",\s*"id":\s*(\d{1,18})\s*\}\s*\Z'
+_VERSION = r'"jsonrpc":\s*"2\.0"'
+_ID = r'"id":\s*(\d{1,18})'
+_PAYLOAD = r'"(?:result|error)"'
+# A reply's id stands before its payload or after it. Any other "id" may belong to the payload.
+_ID_FIRST = re.compile(rf"\{{\s*(?:{_VERSION},\s*)?{_ID},\s*(?:{_VERSION},\s*)?{_PAYLOAD}")
+_ID_LAST = re.compile(
+    rf"\{{\s*(?:{_VERSION},\s*)?{_PAYLOAD}.*,\s*{_ID}(?:,\s*{_VERSION})?\s*\}}\s*\Z", re.DOTALL
 )
 
 
@@ -47,8 +50,10 @@ def read_message(text: str) -> types.JSONRPCMessage | None:
 
 def unread_reply(text: str, why: str) -> types.JSONRPCError | None:
     """An error in place of a reply that cannot be read, if the text's start or end has its id."""
-    found = _REPLY_ID.search(text)
-    return error_reply(int(found[1] or found[2]), why) if found else None
+    if '"jsonrpc"' not in text:  # a line of a server's own log may have an id too
+        return None
+    found = _ID_FIRST.match(text) or _ID_LAST.match(text)
+    return error_reply(int(found[1]), why) if found else None
 
 
 def error_reply(request_id: int, why: str, code: int = types.PARSE_ERROR) -> types.JSONRPCError:

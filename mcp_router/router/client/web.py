@@ -6,7 +6,7 @@ message that `read_message` can save.
 
 import json
 from collections.abc import AsyncIterator
-from contextlib import suppress
+from contextlib import aclosing, suppress
 from http.client import responses
 from typing import Any
 
@@ -61,8 +61,7 @@ class WebClient(httpx2.AsyncClient):
             if response.is_success and media_type.startswith("text/event-stream"):
                 return _with_body(response, stream=_RepairedEvents(response))
             if response.is_success and media_type.startswith("application/json"):
-                await response.aread()
-                return _with_body(response, content=_repaired(response.text).encode())
+                return _with_body(response, content=(await _message_in(response)).encode())
             if response.is_error and _is_call(request):
                 await response.aread()
                 _raise_refusal(response)
@@ -99,6 +98,23 @@ def _with_body(response: httpx2.Response, **body: Any) -> httpx2.Response:
     return httpx2.Response(response.status_code, headers=headers, request=response.request, **body)
 
 
+async def _message_in(response: httpx2.Response) -> str:
+    """The message in a JSON body, which is read no further than the limit."""
+    body = bytearray()
+    async with aclosing(response):
+        async for chunk in response.aiter_bytes():
+            body += chunk
+            if len(body) > MAX_FILE_BYTES:
+                return _too_large(response.request) if _is_call(response.request) else ""
+    return _repaired(body.decode(response.encoding or "utf-8", errors="replace"))
+
+
+def _too_large(call: httpx2.Request) -> str:
+    """The message that stands in for a reply that is over the limit."""
+    error = error_reply(json.loads(call.content)["id"], TOO_LARGE)
+    return error.model_dump_json(exclude_unset=True)
+
+
 def _repaired(text: str) -> str:
     message = read_message(text) if text else None
     return message.model_dump_json(by_alias=True, exclude_unset=True) if message else text
@@ -118,8 +134,7 @@ class _RepairedEvents(httpx2.AsyncByteStream):
         except httpx2.SSEError:  # an event is over the limit
             if not _is_call(request):
                 raise httpx2.SSEError(TOO_LARGE) from None
-            error = error_reply(json.loads(request.content)["id"], TOO_LARGE)
-            yield f"data: {error.model_dump_json(exclude_unset=True)}\n\n".encode()
+            yield f"data: {_too_large(request)}\n\n".encode()
 
     async def aclose(self) -> None:
         await self._response.aclose()
