@@ -62,10 +62,11 @@ class Dispatcher:
         self._embed_fn = embed_fn
         self._apply(routing or Routing(), settings or read_settings(Section()), pool.by_name)
 
-    @property
-    def notice(self) -> str:
+    def notice(self, granted: Granted = None) -> str:
         """What a model should pass on to the user, or nothing."""
-        fault = self.config_fault or self.directory.misspelling()
+        fault = self.config_fault
+        if not fault and granted is None:  # it names a tool, which may not be this user's to see
+            fault = self.directory.misspelling()
         return f"Tell the user: {fault}" if fault else ""
 
     def configure(self, config: Config) -> None:
@@ -87,7 +88,7 @@ class Dispatcher:
         about = self.directory.granting(granted).about()
         is_search = self.directory.routing.strategy == "search"
         text = search_instructions(about) if is_search else listing_instructions(about)
-        return f"{self.notice}\n{text}".lstrip()
+        return f"{self.notice(granted)}\n{text}".lstrip()
 
     async def list_tools(self, granted: Granted = None) -> list[types.Tool]:
         """The tools to show a model, in a stable order."""
@@ -96,7 +97,8 @@ class Dispatcher:
             await self.pool.wait_for_start()
         directory = self.directory.granting(granted)
         entries = list(directory.reachable().by_name.values())
-        own = [_as_listed(tool, entries, self.notice) for tool in _meta_tools(directory).values()]
+        notice = self.notice(granted)
+        own = [_as_listed(tool, entries, notice) for tool in _meta_tools(directory).values()]
         pinned = [entry for entry in entries if entry.is_pinned]
         if routing.strategy == "search":
             return [*own, *map(_listed, pinned)]
@@ -129,14 +131,14 @@ class Dispatcher:
                 server = given.get("server") or None
                 directory.check_server(server)
                 if name not in EXECUTORS:
-                    reply = await self.searcher.answer(directory, name, given, self.notice)
+                    reply = await self.searcher.answer(directory, name, given, self.notice(granted))
                     return _logged(name, began, Outcome(success(reply)))
                 executor, name, arguments = name, given["tool_name"], given.get("args")
             entry, members = await self._allowed(name, server, arguments, executor, granted)
         except InputError as error:
             if executor or not meta_tool:
                 self.recorder.refused(name, began)
-            message = f"{error}\n{self.notice}".strip()
+            message = f"{error}\n{self.notice(granted)}".strip()
             return _logged(name, began, Outcome(failure(message)))
 
         outcome = await self.pool.by_name[entry.server].call_tool(entry.tool, members, caller)
