@@ -4,7 +4,7 @@ import json
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from itertools import count, islice
+from itertools import chain, count, islice, repeat
 from typing import Any
 
 from jsonschema import Draft202012Validator, SchemaError, ValidationError
@@ -72,8 +72,12 @@ def _types_of(forms: Iterable[Mapping[str, Any]]) -> list[Any]:
     """The types that a value may have, given each form of its schema."""
     types = []
     for form in forms:
+        choices = [form["const"]] if "const" in form else items_of(form, "enum")
         if "type" in form:
-            types += items_of(dict(form), "type") or [form["type"]]
+            types += items_of(form, "type") or [form["type"]]
+        elif choices:
+            has_text = any(isinstance(choice, str) for choice in choices)
+            types += ["string"] if has_text else ["number", "boolean"]
         elif _SAME_VALUE.isdisjoint(form):  # this form takes a value of any type
             types.append("string")
     return types
@@ -141,11 +145,14 @@ def _faults_of(value: object, schema: Mapping[str, Any], place: _Place) -> list[
 def _parts(value: object, schema: Mapping[str, Any]) -> Iterator[tuple[str | int, Any, Any]]:
     """Each member or item of a value, with its key and its schema."""
     if isinstance(value, dict):
-        yield from (
-            (key, value[key], sub) for key, sub in properties_of(schema).items() if key in value
-        )
-    elif isinstance(value, list) and "prefixItems" not in schema:
-        yield from ((index, item, schema.get("items")) for index, item in enumerate(value))
+        members = properties_of(schema)
+        yield from ((key, value[key], rules) for key, rules in members.items() if key in value)
+        others = schema.get("additionalProperties")
+        if isinstance(others, Mapping) and "patternProperties" not in schema:
+            yield from ((key, part, others) for key, part in value.items() if key not in members)
+    elif isinstance(value, list):
+        rules_in_order = chain(items_of(schema, "prefixItems"), repeat(schema.get("items")))
+        yield from zip(count(), value, rules_in_order)
 
 
 def _refuse(faults: Iterable[ValidationError]) -> None:

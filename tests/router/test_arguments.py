@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
 from mcp_router import InputError
-from mcp_router.schema.arguments import check_foreign_arguments, check_json
+from mcp_router.schema.arguments import check_foreign_arguments, check_json, converted
 
 from support import json_values
 
@@ -61,6 +61,58 @@ def test_the_rest_is_left_to_the_server(value, schema):
     assert check(value, schema, **{"$defs": forks | {"60": TEXT}}) is None
 
 
+WHOLE = {"type": "integer"}
+TEXTS = {"type": "array", "items": TEXT}
+
+
+def convert(value, schema):
+    root = {"properties": {"x": schema}, "$defs": {"whole": WHOLE}}
+    return converted({"x": value}, root)["x"]
+
+
+@pytest.mark.parametrize(
+    ("value", "schema", "expected"),
+    [
+        ("5", WHOLE, 5),
+        ("true", {"type": "boolean"}, True),
+        ("False", {"type": "boolean"}, False),
+        ('["a", "5"]', TEXTS, ["a", "5"]),
+        ("5", {"type": ["number", "null"]}, 5),
+        ("5", {"$ref": "#/$defs/whole"}, 5),
+        ('["a"]', {"anyOf": [TEXTS, {"type": "null"}]}, ["a"]),
+        ("2", {"enum": [1, 2]}, 2),
+        ("true", {"const": True}, True),
+        ([{"n": "5"}], {"items": {"properties": {"n": {"$ref": "#/$defs/whole"}}}}, [{"n": 5}]),
+        ('{"n": "5"}', {"anyOf": [{"type": "object", "properties": {"n": WHOLE}}]}, {"n": 5}),
+        ({"n": "5"}, {"additionalProperties": WHOLE}, {"n": 5}),
+        (["5", "5", "5"], {"prefixItems": [WHOLE, TEXT], "items": WHOLE}, [5, "5", 5]),
+    ],
+)
+def test_json_text_is_converted_by_the_schema(value, schema, expected):
+    assert repr(convert(value, schema)) == repr(expected)
+
+
+@pytest.mark.parametrize(
+    ("value", "schema"),
+    [
+        ("5", TEXT),
+        ("5", {}),
+        ("5", {"type": ["string", "integer"]}),
+        ("5", {"anyOf": [WHOLE, TEXT]}),
+        ("5", {"enum": ["5", 5]}),
+        ("5", {"$ref": "#/properties/x"}),
+        ("5", {"type": "int"}),
+        ("5.5", WHOLE),
+        ("true", WHOLE),
+        ("five", WHOLE),
+        ({"n": "5"}, {"properties": {"n": TEXT}, "additionalProperties": WHOLE}),
+        ({"n": "5"}, {"patternProperties": {"n": TEXT}, "additionalProperties": WHOLE}),
+    ],
+)
+def test_a_string_that_may_be_meant_or_that_would_not_fit_stays_a_string(value, schema):
+    assert convert(value, schema) == value
+
+
 KEYWORDS = ["type", "enum", "const", "required", "minimum", "maxLength", "$ref", "properties"]
 NAMES = st.sampled_from("ab")
 VALUES = st.recursive(
@@ -96,7 +148,7 @@ def test_a_valid_call_is_never_refused(value, schema):
 @given(VALUES, st.dictionaries(st.sampled_from(KEYWORDS), json_values, max_size=3))
 def test_a_broken_schema_raises_no_other_error(value, schema):
     with suppress(InputError):
-        assert check(value, schema) is None
+        assert check(convert(value, schema), schema) is None
 
 
 @pytest.mark.parametrize("value", [float("nan"), b"bytes", "\ud83d"])
