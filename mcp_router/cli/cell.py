@@ -1,6 +1,7 @@
 """The commands that host the cell: `mcp-router shell`, `serve` and `help`."""
 
 import logging
+import re
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
@@ -9,6 +10,9 @@ from contextlib import suppress
 from mcp_router.cell import manifest
 from mcp_router.cell.shell import USAGE, Shell, is_unfinished
 from mcp_router.common.errors import needs_extra
+
+# No line of JSON starts as a call or a command does. A comment has no letter after its slash.
+_NEW_ENTRY = re.compile(rf"{manifest.TOOL}|/\w")
 
 
 def run_shell(args: Namespace) -> int:
@@ -57,7 +61,7 @@ def _entries(is_typed: bool) -> Iterator[str]:
         while True:
             prompt = "... " if entry else "> "
             line = input(prompt if is_typed else "").strip()
-            if entry and line.startswith((manifest.TOOL, f"/{manifest.COMMAND}", "/quit")):
+            if entry and _NEW_ENTRY.match(line):
                 yield entry  # its brackets never closed, and the reply says so
                 entry = ""
             entry = f"{entry}\n{line}".strip()

@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from mcp_router.cell.shell import Shell
 
 from support import OFFICE, run, run_here
@@ -26,6 +28,31 @@ def test_piped_lines_are_answered_in_order():
     assert answer["selected"][0]["id"] == "read"
     for part in ("1. docs_search", "error: mcp_select: line 1", "not a command", "# mcp-router"):
         assert part in result.stdout
+
+
+def test_a_call_may_be_spread_over_several_lines():
+    lines = """mcp_select {
+      "query": "read a file }",
+
+      // A brace in a string or in a comment does not count: {
+      /* Nor does this one: } */
+      "tools": [
+        {"id": "read", "description": "Read a file."},
+        {"id": "nap"}
+      ]
+    }
+    /cells"""
+    answer, state = run_here("shell", stdin=lines).stdout.splitlines()
+    assert [choice["id"] for choice in json.loads(answer)["selected"]] == ["read"]
+    assert state.endswith("running")
+
+
+@pytest.mark.parametrize(
+    ("rest", "more"), [("", 0), ("/exit\n/cells", 0), ("/cells", 1), ("mcp_select {}", 1)]
+)
+def test_a_call_that_never_closes_is_refused_and_swallows_no_command(rest, more):
+    first, *others = run_here("shell", stdin=f'mcp_select {{\n"query":\n{rest}').stdout.splitlines()
+    assert (first.startswith("error: mcp_select: line"), len(others)) == (True, more)
 
 
 def test_a_refused_cell_shows_its_cause_until_it_is_fixed(write):
