@@ -3,9 +3,9 @@
     python benchmarks/gateway.py [overhead | start | under_load | tokens | searches]...
     python benchmarks/gateway.py soak [--minutes 12] [--full-log]
 
-`searches` times each of real_mcp's queries over its 21 servers' tools, as a search and as a
-suggestion: in this process, and as a client on stdio sees it. The searches' first pass meets cold
-caches, and warms some for the suggestions. The usage log is off; `soak` times a search with it on.
+`searches` times a search for each of real_mcp's queries over its 21 servers' tools: in this
+process, and as a client on stdio sees it. The first pass meets cold caches. The usage log is off;
+`soak` times a search with it on.
 
 `soak` runs only when named. With both logs on, it searches with ever-new queries, calls the first
 tool of each answer, and reads the gateway's memory each minute. It rests for most of the time.
@@ -29,12 +29,11 @@ from statistics import fmean, median, quantiles
 import psutil
 from mcp import Client, StdioServerParameters, types
 
-from mcp_router.api import Catalog, select_tools
+from mcp_router import Catalog
 from mcp_router.core.profile import estimate_tokens
 from mcp_router.files.reader import read_document
 from mcp_router.files.usage import MAX_LOG_BYTES, Use
 from mcp_router.menu.menu import DEFAULT_BUDGET_TOKENS, DEFAULT_MAX_TOOLS, Menu
-from mcp_router.menu.suggestions import SUGGESTING
 from mcp_router.router.client.listing import is_for_a_model
 
 from sets import SHARED, load, table
@@ -237,29 +236,12 @@ async def searches() -> None:
     async def search_here(query: str) -> object:
         return menu.search(catalog, query)
 
-    async def suggest_here(query: str) -> object:
-        return select_tools(query, catalog, no_fallback=True, **SUGGESTING)
-
-    rows = [
-        ["a search, in the process", *await spread(search_here, queries)],
-        ["a suggestion, in the process", *await spread(suggest_here, queries)],
-    ]
+    rows = [["a search, in the process", *await spread(search_here, queries)]]
     async with gateway(REPLAYED, activity_log=True) as client:
         await wait_for_servers(client)
-        assert "additionalContext" in await suggest(client, "fork a GitHub repository")
         rows.append(["a search, for a client", *await spread(partial(search, client), queries)])
-        rows.append(
-            ["a suggestion, for a client", *await spread(partial(suggest, client), queries)]
-        )
     heads = [f"ms, {len(tools)} tools", "first pass: median", "95th", "later: median", "95th"]
     print(table(heads, rows), end="\n\n")
-
-
-async def suggest(client: Client, prompt: str) -> str:
-    """Not by `call_tool`, which lists the tools again after each call of one that is unlisted."""
-    params = types.CallToolRequestParams(name="mcp_suggest_tools", arguments={"prompt": prompt})
-    request = types.CallToolRequest(params=params)
-    return (await client.session.send_request(request, types.CallToolResult)).content[0].text
 
 
 async def spread(ask: Callable[[str], Awaitable[object]], queries: list[str]) -> list[str]:
