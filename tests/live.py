@@ -76,7 +76,7 @@ async def _gateway_here(config, *flags):
     args = build_parser().parse_args(["gateway", "--config", str(config), *flags])
     built = gateway_from(args)
     if endpoint := endpoint_from(args.http):
-        with endpoint.listener, _in_a_thread(built.run(endpoint)):
+        with endpoint.listener, in_a_thread(built.run(endpoint)):
             yield f"http://127.0.0.1:{endpoint.listener.getsockname()[1]}/mcp"
         return
     try:
@@ -86,7 +86,7 @@ async def _gateway_here(config, *flags):
 
 
 @contextmanager
-def _in_a_thread(work):
+def in_a_thread(work):
     """Run a coroutine on a loop of its own, so that none of its tasks outlives the block."""
     is_over = threading.Event()
 

@@ -166,7 +166,7 @@ def test_a_refused_start_registers_nothing_and_hermes_says_why(hermes):
 def test_stop_is_complete(hermes):
     setup = """
 from mcp_router.cell import Cell
-from mcp_router.hosts import hermes
+from mcp_router.cell import hermes
 manager._hooks.clear()
 context = plugins.PluginContext(plugins.PluginManifest(name="mcp-router"), manager)
 cell = Cell(hermes.HermesHost(context))

@@ -104,9 +104,7 @@ def test_the_calls_tools_come_before_the_catalog_and_that_before_the_hosts():
 
 def test_the_same_tools_are_indexed_once_in_a_bounded_cache(monkeypatch):
     indexed = []
-    monkeypatch.setattr(
-        tool, "catalog_of", lambda tools, _: indexed.append(tools) or Catalog(tools)
-    )
+    monkeypatch.setattr(tool, "prepared", lambda tools, _: indexed.append(tools) or tools)
     call = select_tool()
     for query in ("read", "write"):
         call({"query": query, "tools": json.loads(json.dumps(TOOLS))})

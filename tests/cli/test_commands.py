@@ -203,3 +203,17 @@ def test_the_menu_imports_no_sdk():
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert (done.returncode, "mcp_router.menu.menu" in imported) == (0, True)
     assert not imported & {"mcp", "mcp_types", "httpx2"}
+
+
+@pytest.mark.parametrize(
+    ("key", "code", "said"),
+    [("delete_fiel", 2, "Did you mean 'files/delete_file'?"), ("drop_table", 0, "matches no tool")],
+)
+def test_select_refuses_a_misspelt_restriction_and_only_warns_of_an_absent_tool(
+    write, key, code, said
+):
+    write("tools.json", OFFICE)
+    settings = {"catalog": "tools.json", "overrides": {key: {"enabled": False}}}
+    done = run("select", "delete a file", "--config", write("c.json", {"mcp-router": settings}))
+    assert (done.returncode, said in done.stderr) == (code, True)
+    assert ("delete_file" in done.stdout) is (code == 0)

@@ -2,21 +2,29 @@
 
 import json
 import os
+import re
 import stat
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 
 import pytest
 
-from mcp_router.common.names import EXECUTE, SEARCH, SEARCH_REGEX, SUGGEST
+from mcp_router.common.names import EXECUTE, SEARCH, SEARCH_REGEX
 from mcp_router.files import activity
 from mcp_router.files.activity import Activity, append, read_activity
 from mcp_router.files.storage import config_folder
 
-from live import gateway, shorten, unruly, unruly_on_http, value
+from live import gateway, shorten, text, unruly, unruly_on_http, value
 from support import run_here
 
 SUM = {"a": 1, "b": 2}
+EARLIER_LOG = """\
+{"at":"2026-11-02T19:13:30.264+00:00","kind":"suggestion","outcome":"found","tools":["s/add"]}
+{"at":"2026-11-02T19:13:30.264+00:00","kind":"search","outcome":"nothing","query":"sum"}
+{"at":"2026-11-02T19:13:30.264+00:00","kind":"call","outcome":"failed","searched":true}
+{"at":"2026-11-02T19:13:30.264+00:00","kind":"outage","outcome":"it exited","server":"s"}
+"""
 
 
 @pytest.fixture
@@ -89,7 +97,33 @@ class TestStatus:
         crash = {"words": "A", "times": 20, "then_exit": True}
         assert run_here("call", "shout", json.dumps(crash), "--config", config).returncode == 1
         row = status("--config", config)["servers"]["s"]
-        assert (row["state"], "A" * 20 in row["error"]) == ("ready", True)
+        assert (row["state"], row["error"].endswith(": the connection closed")) == ("ready", True)
+
+    @pytest.mark.parametrize("is_remote", [True, False])
+    def test_a_server_whose_last_calls_got_401_is_not_well_until_one_is_answered(
+        self, listing, is_remote
+    ):
+        refusal = {"content": [{"type": "text", "text": "HTTP 401"}], "isError": True}
+        with unruly_on_http() if is_remote else nullcontext(unruly()) as entry:
+            flags = "--config", listing({"s": entry}, activity_log=True)
+            assert run_here("call", "rich", *flags).returncode == 0
+            for _ in range(2):
+                run_here("call", "rich", json.dumps({"status": 401} | refusal), *flags)
+            done = run_here("status", *flags)
+            assert (done.returncode, "Nothing is wrong" in done.stdout) == (1, False)
+            assert "its last calls were refused as unauthorized (401)" in done.stdout
+            assert ("`mcp-router login`" in done.stdout) is is_remote
+            run_here("call", "rich", *flags)
+            assert status(*flags)["servers"]["s"]["state"] == "ready"
+
+    @pytest.mark.parametrize(
+        ("entry", "excluded"), [({}, ["freze"]), ({"excludeTools": ["freze"]}, [])]
+    )
+    def test_a_misspelt_exclusion_is_a_problem(self, listing, entry, excluded):
+        found = status("--config", listing({"s": unruly() | entry}, exclude_tools=excluded))
+        [problem] = found["problems"]
+        assert "'freze' matches no tool. Did you mean 's/freeze'?" in problem
+        assert found["servers"]["s"]["tools"] == 7
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the paths here are those of Linux")
@@ -101,7 +135,7 @@ class TestStatusAfterSetup:
         monkeypatch.delenv("CLAUDE_CONFIG_DIR", raising=False)
         monkeypatch.chdir(write("app/readme", "").parent)
         write(".claude.json", {"mcpServers": {"s": unruly(), "kept": unruly()}})
-        assert run_here("setup", "claude-code", "--apply", "--keep", "kept").returncode == 0
+        assert run_here("setup", "claude-code", "--apply", "--move", "s").returncode == 0
 
         def edit(name, change):
             document = json.loads((tmp_path / name).read_text())
@@ -119,21 +153,17 @@ class TestStatusAfterSetup:
             "kept": "claude-code",
             "new": "claude-code",
         }
-        assert [note.split()[0] for note in found["notes"] if "after setup" in note] == ["new"]
+        [note] = [note for note in found["notes"] if "catalog" in note]
+        assert note.startswith("The tools of new are not in your catalog")
         assert run_here("log").returncode == 0
 
     def test_what_has_come_apart_is_named(self, edit):
-        edit(".claude/settings.json", lambda file: file.pop("hooks"))
-        edit(".claude/settings.json", lambda f: f.update(permissions={"ask": ["mcp__s__add"]}))
         edit(
             ".claude.json",
             lambda file: file["mcpServers"]["router"].update(command="/gone/mcp-router"),
         )
-        rule, program, hooks = status()["problems"]
-        assert "--keep s" in rule
-        assert "/gone/mcp-router, which has gone" in program
-        assert "hooks of claude-code are missing" in hooks
-        assert "--keep s" in run_here("call", "s__add", json.dumps(SUM)).stdout
+        [problem] = status()["problems"]
+        assert "/gone/mcp-router, which has gone" in problem
         edit(".claude.json", lambda file: file["mcpServers"].pop("router"))
         assert "has lost the gateway's entry" in status()["problems"][-1]
 
@@ -167,8 +197,7 @@ class TestCall:
 @pytest.mark.anyio
 class TestLog:
     @pytest.fixture
-    def config(self, listing, monkeypatch):
-        shorten(monkeypatch, suggestion=30, greeting=30)
+    def config(self, listing):
         return listing({"s": unruly("extras")}, activity_log=True)
 
     @pytest.fixture
@@ -177,42 +206,49 @@ class TestLog:
 
     async def test_it_shows_what_happened_and_ends_with_totals(self, config, file):
         async with gateway(config) as client:
-            await client.call_tool(SUGGEST, {"prompt": "add two numbers for Zebedee"})
             await client.call_tool(EXECUTE, {"tool_name": "add", "args": {"a": 0.31337, "b": 1}})
-            await client.call_tool(SEARCH, {"query": "Add two numbers for Zebedee"})
-            await client.call_tool(SUGGEST, {"prompt": "thanks, Zebedee"})
+            await client.call_tool(SEARCH, {"query": "hotels for Zebedee"})
             await client.call_tool(SEARCH, {"query": "give every kind of content"})
             await client.call_tool("rich")
-            await client.call_tool(SEARCH_REGEX, {"pattern": "^leak"})
+            await client.call_tool(SEARCH_REGEX, {"pattern": "^leak|Zebedee"})
             await client.call_tool(EXECUTE, {"tool_name": "leak"})
             await client.call_tool("absent", {"who": "Zebedee"})
         found = json.loads(run_here("log", "--json", "--config", config).stdout)
         assert [f"{line['kind']} {line['outcome']}" for line in found["activity"]] == [
-            *("suggestion found", "call answered", "search found", "suggestion nothing"),
+            *("call answered", "search nothing"),
             *("search found", "call answered", "search found", "call failed", "call refused"),
         ]
         printed = run_here("log", "--config", config).stdout
-        assert '"give every kind of content" s/rich' in printed
+        assert re.search(r"search +found +\d+ ms +s/rich", printed)
         assert "Calls that needed no search: 1 of 3" in printed
         assert "Searches that led to nothing: 1 of 3" in printed
         assert {"s/add", "s/crash"} & set(found["totals"]["never_used"]) == {"s/crash"}
-        assert not [word for word in ("Zebedee", "31337", "inline") if word in file.read_text()]
+        private = ("Zebedee", "every kind", "31337", "inline", "was refused")
+        assert not [words for words in private if words in file.read_text()]
         assert sys.platform == "win32" or stat.S_IMODE(file.stat().st_mode) == 0o600
 
-    @pytest.mark.parametrize(
-        "words", ["Zebedee", "Dear Zebedee, " * 50, "Dear friend,\nyours,  Zebedee"]
-    )
-    async def test_an_argument_in_a_servers_last_words_is_left_out(self, config, file, words):
+    async def test_a_servers_last_words_are_left_out_as_they_may_hold_an_argument(
+        self, config, file
+    ):
         async with gateway(config) as client:
-            await client.call_tool("shout", {"words": words, "then_exit": True})
-        assert "the connection closed (it last wrote: " in file.read_text()
-        assert "Zeb" not in file.read_text()
+            crashed = await client.call_tool("shout", {"words": "Zebedee", "then_exit": True})
+        assert "Zebedee" in text(crashed)
+        assert "the connection closed" in file.read_text()
+        assert "Zebedee" not in file.read_text()
 
-    async def test_so_is_an_earlier_result(self, config, file):
-        async with gateway(config) as client:
-            await client.call_tool("add", {"a": 30_000, "b": 3_333})
-            await client.call_tool("shout", {"words": "3", "times": 5, "then_exit": True})
-        assert "(it last wrote: ***" in file.read_text()
+    def test_a_log_of_version_0_1_opens_whole_and_is_added_to(self, config, file):
+        file.parent.mkdir()
+        file.write_text(EARLIER_LOG)
+        run_here("call", "add", json.dumps(SUM), "--config", config)
+        found = json.loads(run_here("log", "--json", "--config", config).stdout)
+        *earlier, latest = found["activity"]
+        for line, read in zip(EARLIER_LOG.splitlines(), earlier, strict=True):
+            written = json.loads(line) | {"at": read["at"]}
+            assert written.items() <= read.items()
+        assert latest["tools"] == ["s/add"]
+        printed = run_here("log", "--config", config).stdout
+        assert ("suggestion" in printed, "no search: 1 of 2" in printed) == (True, True)
+        assert status("--config", config)["ok"]
 
     async def test_some_other_file_is_left_alone_and_fails_no_call(self, listing):
         config = listing({"s": unruly()}, activity_log="mcp.json")

@@ -265,7 +265,6 @@ class TestAQuestionGoesOnlyToTheClientWhoseCallRaisedIt:
 @both_eras
 async def test_meta_and_errors_pass(listing, mode):
     error = {"code": -32050, "message": "over quota", "data": {"wait": 3}}
-    consent = {"code": -32042, "message": "consent", "data": {"elicitations": []}}
 
     def executed(arguments):
         return client.call_tool("mcp_execute_tool", {"tool_name": "fail", "args": arguments})
@@ -276,13 +275,31 @@ async def test_meta_and_errors_pass(listing, mode):
         assert meta.keys() == {"trace", "progressToken"}
         assert meta["trace"] == [1]
         assert '{"code":-32050,"data":{"wait":3}}' in text(await executed(error))
-        for wanted, call in (
-            (error, client.call_tool("s__fail", error)),
-            (consent, executed(consent)),
-        ):
-            with pytest.raises(MCPError) as raised:
-                await call
-            assert raised.value.error.model_dump() == wanted
+        with pytest.raises(MCPError) as raised:
+            await client.call_tool("s__fail", error)
+        assert raised.value.error.model_dump() == error
+
+
+@both_eras
+async def test_only_an_older_client_gets_the_error_that_asks_to_open_a_url(listing, mode):
+    page = {"mode": "url", "message": "Agree", "url": "https://example.com/", "elicitationId": "1"}
+    consent = {"code": -32042, "message": "consent", "data": {"elicitations": [page]}}
+    config = listing({"strategy": "search"}, s=unruly("extras", "offering"))
+    calls = {"s__fail": consent, "mcp_execute_tool": {"tool_name": "fail", "args": consent}}
+    async with gateway(config, mode=mode) as client:
+        for name, arguments in calls.items():
+            if mode == "legacy":
+                with pytest.raises(MCPError) as raised:
+                    await client.call_tool(name, arguments)
+                assert raised.value.error.model_dump() == consent
+            else:
+                result = await client.call_tool(name, arguments)
+                assert (result.is_error, page["url"] in text(result)) == (True, True)
+        await client.call_tool("sabotage", {"prompt": {"error": consent}})
+        with pytest.raises(MCPError) as raised:
+            await client.get_prompt("greet")
+    code = -32042 if mode == "legacy" else types.INTERNAL_ERROR
+    assert raised.value.error.model_dump() == consent | {"code": code}
 
 
 class TestPromptsAndResources:

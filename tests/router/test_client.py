@@ -106,6 +106,20 @@ async def test_secrets_reach_no_log_error_or_repr(caplog, monkeypatch):
     assert "\x1b[2J" not in written
 
 
+async def test_a_server_gets_the_proxy_and_the_certificates_but_shows_no_password(monkeypatch):
+    proxy = "http://ada:open-sesame@proxy.invalid:3128"
+    network = {"HTTPS_PROXY": proxy, "no_proxy": "localhost", "NODE_EXTRA_CA_CERTS": "/ca.pem"}
+    network |= {"NO_PROXY": "localhost", "REQUESTS_CA_BUNDLE": "/ca.pem"}
+    for name, setting in {**network, "SOME_KEY": SECRET}.items():
+        monkeypatch.setenv(name, setting)
+    async with routing({"s": unruly("extras", NO_PROXY="its own")}) as router:
+        variables = value(await router.call_tool("variables"))
+        failed = await router.call_tool("fail", {"code": 1, "message": f"cannot reach {proxy}"})
+    assert {name: variables[name] for name in network} == network | {"NO_PROXY": "its own"}
+    assert ("SSL_CERT_DIR" in variables, "SOME_KEY" in variables) == (True, False)
+    assert "cannot reach http://ada:***@proxy.invalid:3128" in text(failed)
+
+
 class Stamp(httpx2.Auth):
     def auth_flow(self, request):
         request.headers["Authorization"] = "Bearer stamped"

@@ -7,9 +7,11 @@ import pytest
 from mcp_router import InputError
 from mcp_router.common import names as meta
 from mcp_router.router import MultiSessionClient, ToolRouter
-from mcp_router.servers.config import load
+from mcp_router.router.client import pool_of
+from mcp_router.router.dispatcher import Dispatcher
+from mcp_router.servers.options import Routing
 
-from live import names, text, unruly, value
+from live import gateway, names, text, unruly, value
 
 pytestmark = pytest.mark.anyio
 
@@ -20,13 +22,11 @@ def searching(office_client):
 
 
 @pytest.fixture
-def configured(office_client, office, write):
-    def configured(config, **flags):
-        file = write("config.json", {"mcpServers": {"office": office}} | config)
-        loaded = load(file, flags)
-        router = ToolRouter(office_client)
-        router._apply(loaded.options, loaded.settings, {}, loaded.servers)
-        return router
+def configured(office, write):
+    """A client of a gateway over the office, given the rest of its config and its flags."""
+
+    def configured(config, *flags):
+        return gateway(write("config.json", {"mcpServers": {"office": office}} | config), *flags)
 
     return configured
 
@@ -77,6 +77,15 @@ class TestArguments:
         assert "was not called" in text(await searching().call_tool("send_letter", {"to": 1}))
         sent = await searching(check_arguments=False).call_tool("send_letter", {"to": 1})
         assert value(sent)["args"] == {"to": 1}
+
+    async def test_json_text_is_converted_for_the_server_unless_the_check_is_off(self):
+        call = {"tool_name": "add", "args": {"a": "5", "b": "0.5"}}
+        async with MultiSessionClient({"s": unruly()}) as client:
+            router = ToolRouter(client, strategy="search")
+            assert value(await router.call_tool(meta.EXECUTE, call)) == 5.5
+            assert "was not called" in text(await router.call_tool("add", {"a": "NaN", "b": 1}))
+            unchecked = ToolRouter(client, check_arguments=False)
+            assert value(await unchecked.call_tool("add", call["args"])) == "50.5"
 
     @pytest.mark.parametrize(
         ("refusal", "has_schema"),
@@ -150,25 +159,44 @@ class TestSelect:
 
 
 class TestConfig:
-    async def test_exclusions_and_pins_add_up(self, configured):
+    @pytest.fixture
+    def listed(self, configured):
+        async def listed(config, *flags):
+            async with configured(config, *flags) as client:
+                return await names(client)
+
+        return listed
+
+    async def test_exclusions_and_pins_add_up(self, listed):
         config = {"tool-router": {"excludeTools": ["*letter"], "pinned": "brew"}}
-        assert await names(configured(config, exclude_tools=["brew"], strategy="all")) == [
-            "office__book_room"
-        ]
-        listed = await names(configured(config, pinned=["book_room"]))
-        assert listed[4:] == ["office__book_room", "office__brew"]
+        left = await listed(config, "--exclude-tools", "brew", "--strategy", "all")
+        assert left == ["office__book_room"]
+        with_pins = await listed(config, "--pinned", "book_room")
+        assert with_pins[4:] == ["office__book_room", "office__brew"]
 
-    async def test_gemini_clis_exclusions_add_up_too(self, configured):
+    async def test_gemini_clis_exclusions_add_up_too(self, listed):
         config = {"excludeTools": ["b*"], "tool-router": {"exclude_tools": "s*", "strategy": "all"}}
-        assert await names(configured(config)) == ["office__read_letter"]
+        assert await listed(config) == ["office__read_letter"]
 
-    async def test_a_flag_never_opens_a_group_in_silence(self, configured, caplog):
+    async def test_a_flag_never_opens_a_group_in_silence(self, listed, caplog):
         groups = {"post": ["*letter"], "kitchen": ["brew"]}
         config = {"tool-router": {"strategy": "all", "groups": groups, "active_groups": "kitchen"}}
-        assert await names(configured(config, active_groups=[""])) == ["office__brew"]
+        assert await listed(config) == ["office__brew"]
         assert not caplog.messages
-        assert len(await names(configured(config, active_groups=["post"]))) == 3
+        assert len(await listed(config, "--active-groups", "post")) == 3
         assert caplog.messages == ["--active-groups opens 'post', which the file keeps shut"]
+
+    @pytest.mark.parametrize("groups", [{}, {"post": ["*letter"], "rest": ["b*"]}])
+    async def test_an_empty_list_of_groups_opens_none(self, listed, office_client, groups):
+        options = {"strategy": "all", "groups": groups}
+        assert len(await listed({"tool-router": options})) == 5
+        assert await listed({"tool-router": options | {"active_groups": []}}) == []
+        assert await listed({"tool-router": options}, "--active-groups", "") == []
+        router = ToolRouter(office_client, active_groups=[], **options)
+        assert await names(router) == await router.select("brew coffee") == []
+        assert text(await router.call_tool("brew")) == "There is no tool 'brew'."
+        router.active_groups = None
+        assert len(await names(router)) == 5
 
     @pytest.mark.parametrize(
         "config",
@@ -178,21 +206,22 @@ class TestConfig:
             {"mcp-router": {"exclude_tools": ["brew"]}},
         ],
     )
-    async def test_a_misplaced_exclusion_is_refused(self, configured, config):
+    async def test_a_misplaced_exclusion_is_refused(self, listed, config):
         with pytest.raises(InputError, match=r"'exclude.?[tT]ools'"):
-            configured(config)
+            await listed(config)
 
     async def test_a_pattern_that_matches_nothing_is_warned_of_once(self, configured, caplog):
         routing = {"exclude_tools": "shred*,shreds", "pinned": "bre", "groups": {"g": "*,?"}}
-        overrides = {"office/shred_letter": {"tags": "x"}, "offices/*": {"enabled": False}}
-        router = configured({"tool-router": routing, "mcp-router": {"overrides": overrides}})
-        await router.list_tools()
-        await search(router, "letter")
+        overrides = {"office/shred_letter": {"tags": "x"}, "garage/*": {"enabled": False}}
+        config = {"tool-router": routing, "mcp-router": {"overrides": overrides}}
+        async with configured(config) as client:
+            await client.list_tools()
+            assert "Tell the user" not in str(await search(client, "letter"))
         assert caplog.messages == [
             "exclude_tools: 'shreds' matches no tool",
             "pinned: 'bre' matches no tool",
             "groups: 'g': '?' matches no tool",
-            "overrides: 'offices/*' matches no tool",
+            "overrides: 'garage/*' matches no tool",
         ]
 
     @pytest.mark.parametrize(
@@ -208,14 +237,60 @@ class TestConfig:
         self, configured, write, settings, query, before, after
     ):
         write("mine.json", {"office/brew": {"examples": ["I need a zorp"]}})
-        assert await best(configured({}), query) == before
-        assert await best(configured({"mcp-router": settings}), query) == after
+        for config, expected in [({}, before), ({"mcp-router": settings}, after)]:
+            async with configured(config) as client:
+                assert await best(client, query) == expected
 
     async def test_the_phrasebook_can_be_turned_off(self):
         async with MultiSessionClient({"time": unruly("+get_current_time", "+convert_time")}) as c:
             query = "are my overseas colleagues awake yet"
             assert await best(ToolRouter(c, strategy="search"), query) == ["time__get_current_time"]
             assert await best(ToolRouter(c, strategy="search", phrasebook=False), query) == []
+
+
+class TestAMisspeltRestriction:
+    GUESS = "matches no tool. Did you mean 'office/shred_letter'?"
+
+    @pytest.mark.parametrize(
+        "options",
+        [
+            {"exclude_tools": ["shred_leter"]},
+            {"exclude_tools": ["office/shrd_*"]},
+            {"overrides": {"office__shred_lettre": {"enabled": False}}},
+        ],
+    )
+    async def test_a_router_raises_and_does_not_run_the_tool(self, office_client, options):
+        router = ToolRouter(office_client, **options)
+        with pytest.raises(InputError, match=self.GUESS):
+            await router.list_tools()
+        with pytest.raises(InputError, match=self.GUESS):
+            await router.select("brew coffee")
+        assert "There is no tool" in text(await router.call_tool("shred_letter"))
+
+    @pytest.mark.parametrize(
+        "config",
+        [
+            {"tool-router": {"exclude_tools": ["shred_leter"]}},
+            {"mcp-router": {"overrides": {"shred_leter": {"enabled": False}}}},
+        ],
+    )
+    async def test_a_gateway_withholds_the_tool_and_says_so(self, configured, config):
+        async with configured(config) as client:
+            found = await search(client, "shred a letter")
+            refused = await client.call_tool(meta.EXECUTE, {"tool_name": "shred_letter"})
+            assert value(await client.call_tool("brew"))["tool"] == "brew"
+        assert "office__shred_letter" not in str(found)
+        assert text(refused).startswith("There is no tool")
+        for said in (found["note"], text(refused)):
+            assert f"{self.GUESS} That tool is withheld." in said
+
+    async def test_one_for_a_plainly_absent_tool_only_warns(self, office_client, caplog):
+        options = {"exclude_tools": ["send_fax"], "overrides": {"drop_table": {"enabled": False}}}
+        assert len(await names(ToolRouter(office_client, **options))) == 5
+        assert caplog.messages == [
+            "exclude_tools: 'send_fax' matches no tool",
+            "overrides: 'drop_table' matches no tool",
+        ]
 
 
 async def test_a_server_is_in_use_while_policy_leaves_it_a_tool(office):
@@ -225,9 +300,11 @@ async def test_a_server_is_in_use_while_policy_leaves_it_a_tool(office):
             ({"exclude_tools": ["*letter", "b*"]}, {"down"}),
             ({"exclude_tools": ["down/*"]}, {"office"}),
             ({"active_groups": ["office"]}, {"office"}),
+            ({"active_groups": []}, set()),
             ({"groups": {"kitchen": ["brew"]}}, {"office"}),
         ]:
-            assert ToolRouter(client, **policy).directory.open_servers().keys() == expected
+            directory = Dispatcher(pool_of(client), Routing(**policy)).directory
+            assert directory.open_servers().keys() == expected
 
 
 async def test_one_debug_line_a_call_and_no_arguments(searching, caplog):

@@ -7,6 +7,7 @@ import pytest
 
 from mcp_router.files.storage import config_folder
 from mcp_router.router import MultiSessionClient, ToolRouter
+from mcp_router.router.client import pool_of
 
 from live import names, text, unruly, until, value
 
@@ -37,7 +38,7 @@ async def test_a_server_starts_on_its_first_call_and_no_other_does():
         found = value(await router.call_tool("mcp_search_tools", {"query": "add two numbers"}))
         assert "unavailable" not in found
         assert found["tools"][0]["name"] == "a__add"
-        assert client.by_name["a"].instructions == "Add before you multiply."
+        assert pool_of(client).by_name["a"].instructions == "Add before you multiply."
         assert psutil.Process().children() == children
         assert value(await router.call_tool("b__add", {"a": 1, "b": 2})) == 3
         assert [server.state for server in client.servers.values()] == ["idle", "ready"]
@@ -87,7 +88,7 @@ async def test_the_file_is_private_and_holds_no_secret_though_the_listing_does()
     assert SECRET not in file.read_text()
     assert sys.platform == "win32" or stat.S_IMODE(file.stat().st_mode) == 0o600
     async with lazy(s=entry) as client:
-        assert client.by_name["s"].listing.resources[0].name == f"a {SECRET}"
+        assert pool_of(client).by_name["s"].listing.resources[0].name == f"a {SECRET}"
 
 
 @pytest.mark.parametrize(

@@ -392,10 +392,11 @@ async def test_a_headers_helper_signs_in_and_what_it_prints_is_secret(authority,
         "garbled": "echo hush-hush",
     }
     servers = {name: {"url": authority.url, "headersHelper": one} for name, one in helpers.items()}
-    async with routing(servers) as router:
+    async with MultiSessionClient(servers) as client:
+        router = ToolRouter(client)
         assert text(await router.call_tool("granted")) == "read write"
         assert text(await router.call_tool("blurt")).endswith("bad token ***")
-        assert [server.error for server in router.client.servers.values()] == [
+        assert [server.error for server in client.servers.values()] == [
             "its headersHelper exited with status 3",
             "its headersHelper should print a JSON object of names and values",
             "",

@@ -253,13 +253,21 @@ class TestEmbeddings:
         async with routing(
             TWO, strategy="search", embed_fn=awaited if is_async else plain
         ) as router:
-            for groups in ([], ["two"], []):
+            for groups in (None, ["two"], None):
                 router.active_groups = groups
                 assert (await search(router, "quux"))["tools"][0]["name"] == "two__send_fax"
         assert sum("fax" in each for each in seen) == 1
 
-    async def test_a_failure_leaves_words_to_match(self):
-        async with routing(TWO, strategy="search", embed_fn=lambda texts: 1 / 0) as router:
+    @pytest.mark.parametrize(
+        "embed_fn",
+        [lambda texts: 1 / 0, lambda text: [float(len(text)), 1.0], lambda text: text.split()],
+        ids=["raises", "gives one vector", "needs one text"],
+    )
+    async def test_a_failure_costs_one_warning_and_leaves_words_to_match(self, embed_fn, caplog):
+        async with routing(TWO, strategy="search", embed_fn=embed_fn) as router:
             found = await search(router, "send a fax")
+            assert "two__send_fax" in [tool.name for tool in await router.select("send a fax")]
         assert found["tools"][0]["name"] == "two__send_fax"
         assert "Embeddings failed" in json.dumps(found)
+        [warning] = caplog.messages
+        assert "It should take a list of texts" in warning
