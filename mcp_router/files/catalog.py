@@ -84,7 +84,7 @@ def _definitions(file: Path, documents: list[Any]) -> Iterator[Any]:
     by_line = _is_by_line(file, documents)
     for document in documents:
         if is_openapi(document):
-            yield from operations_in(document)
+            yield from operations_in(document, None if file == STDIN else file)
         elif (by_line and _is_one_tool(document)) or _holds_one_tool(file, documents):
             yield from definitions_in([document])
         else:

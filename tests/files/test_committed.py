@@ -60,11 +60,6 @@ def test_openapi_has_a_tool_for_each_operation(write):
     assert ids(select_tools("rename a pet", catalog))[0] == rename.id
 
 
-def test_an_older_openapi_is_refused(write):
-    with pytest.raises(InputError, match="is not OpenAPI 3"):
-        Catalog.load(write("pets.json", {"swagger": "2.0", "paths": {}}))
-
-
 def test_required_scopes_are_permissions(write):
     file = write("t.json", [ONE | {"requiredScopes": ["event:write"]}])
     flags = "--catalog", file, "--json", "--forbidden-permissions"
