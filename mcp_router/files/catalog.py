@@ -1,25 +1,35 @@
 """Catalogs from files and folders."""
 
+import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import islice, takewhile
 from os import PathLike
-from os.path import abspath, expanduser
+from os.path import abspath, expanduser, isdir, realpath
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
 from mcp_router.common.errors import InputError, located
+from mcp_router.common.json_values import value_at
 from mcp_router.common.limits import MAX_TOOLS, TOO_MANY_TOOLS
 from mcp_router.core.formats import SCHEMA_KEYS, definitions_in
 from mcp_router.core.profile import Definition, ToolProfile, listed, profiles
 from mcp_router.core.restrictions import with_restrictions
 from mcp_router.files.openapi import is_openapi, operations_in
 from mcp_router.files.reader import STDIN, YAML_SUFFIXES, label, read_documents
+from mcp_router.files.references import files_named_in
 
 _JSON_SUFFIXES = (".json", ".jsonc")
 _LINES_SUFFIXES = (".jsonl", ".ndjson")
+_SUFFIXES = (*_JSON_SUFFIXES, *_LINES_SUFFIXES, *YAML_SUFFIXES, ".snap")
+_LIST_KEYS = ("tools", "functionDeclarations", "function_declarations")
+_TOOL_KEYS = {*ToolProfile.model_fields, "type", "disabled", "arguments", "_meta"}
+# Our activity and usage logs are known by their starts, since a last line may be half written.
+_LOG_STARTS = (b'{"at":"', b'{"query":"')
+_SCRIPT_STARTS = (b"// Jest Snapshot", b"// Vitest Snapshot")
+_START_BYTES = 4096
 # Stems that say what a file is, and not whose.
 _COMMON_STEMS = ("tools", "catalog", "functions", "index", "manifest", "mcp", "server")
 
@@ -42,8 +52,7 @@ def read_tools(paths: Iterable[str | PathLike[str]]) -> list[ToolProfile]:
     """
     sources, room = [], MAX_TOOLS
     for path in paths:
-        for file in _files_of(Path(expanduser(path))):
-            documents = read_documents(file)
+        for file, documents in _catalogs_at(Path(expanduser(path))).items():
             with located(label(file)):
                 definitions = list(islice(_definitions(file, documents), room + 1))
                 if (room := room - len(definitions)) < 0:
@@ -66,18 +75,126 @@ def tools_in(tools: Any) -> list[Definition]:
     return listed(tools)
 
 
-def _files_of(path: Path) -> list[Path]:
+def _catalogs_at(path: Path) -> dict[Path, list[Any]]:
+    """The documents of a file, or of each catalog file in a folder."""
+    if path == STDIN or not isdir(path):
+        return {path: read_documents(path)}
+    contents = {file: _documents_of(file) for file in _files_of(path) if not _is_our_log(file)}
+    has_api = any(map(_holds_an_api, contents.values()))
+    api_parts = _files_referred_to(contents) if has_api else set()
+    catalogs = {}
+    for file, documents in contents.items():
+        if Path(realpath(file)) in api_parts and not _holds_an_api(documents):
+            continue
+        # A JSON file is meant as a catalog, unless it may be an OpenAPI document's unused part.
+        if _is_json(file) and not has_api:
+            catalogs[file] = documents
+        elif _holds_queries(documents):
+            continue
+        elif _looks_like_a_catalog(file, documents):
+            catalogs[file] = documents
+        else:
+            warnings.warn(f"{file}: passed over, since it is no catalog of tools", stacklevel=1)
+    if not catalogs:
+        raise InputError(f"{path}: the folder has no catalog in a .json, .jsonl or .yaml file")
+    return catalogs
+
+
+def _files_of(folder: Path) -> list[Path]:
+    """JSON comes first, so that its tool counts where a file of another format repeats the id."""
     try:
-        if path == STDIN or not path.is_dir():
-            return [path]
-        visible = sorted(file for file in path.iterdir() if not file.name.startswith("."))
+        visible = [file for file in folder.iterdir() if not file.name.startswith(".")]
     except OSError as error:
-        raise InputError(f"{path}: cannot be read: {error.strerror}") from None
-    # Beside JSON catalogs, the other formats are more often labelled queries, logs or settings.
-    for suffixes in (_JSON_SUFFIXES, _LINES_SUFFIXES + YAML_SUFFIXES, (".snap",)):
-        if files := [file for file in visible if file.suffix.lower() in suffixes]:
-            return files
-    raise InputError(f"{path}: the folder has no .json, .jsonc, .jsonl or .yaml file")
+        raise InputError(f"{folder}: cannot be read: {error.strerror}") from None
+    files = [file for file in visible if file.suffix.lower() in _SUFFIXES and not isdir(file)]
+    return sorted(files, key=lambda file: (not _is_json(file), file))
+
+
+def _is_json(file: Path) -> bool:
+    return file.suffix.lower() in _JSON_SUFFIXES
+
+
+def _is_our_log(file: Path) -> bool:
+    return not _is_json(file) and _start_of(file).startswith(_LOG_STARTS)
+
+
+def _documents_of(file: Path) -> list[Any]:
+    """There are none in a file of the other formats that is blank, or is a test's JavaScript."""
+    if not _is_json(file):
+        start = _start_of(file)
+        if _is_blank(start) or start.startswith(_SCRIPT_STARTS):
+            return []
+    return read_documents(file)
+
+
+def _start_of(file: Path) -> bytes:
+    try:
+        with file.open("rb") as stream:
+            return stream.read(_START_BYTES)
+    except OSError as error:
+        raise InputError(f"{file}: cannot be read: {error.strerror}") from None
+
+
+def _is_blank(start: bytes) -> bool:
+    """Whether this is a whole file, with nothing but comments."""
+    lines = [line.strip() for line in start.splitlines() if line.strip()]
+    return len(start) < _START_BYTES and all(line.startswith((b"#", b"//")) for line in lines)
+
+
+def _holds_an_api(documents: list[Any]) -> bool:
+    """The key alone is not enough: settings may have a section that is called `swagger`."""
+    for document in filter(is_openapi, documents):
+        version = str(document.get("openapi", document.get("swagger")))
+        if "paths" in document or version[:1].isdigit():
+            return True
+    return False
+
+
+def _files_referred_to(contents: dict[Path, list[Any]]) -> set[Path]:
+    files: set[Path] = set()
+    for file, documents in contents.items():
+        files |= files_named_in(documents, file)
+    return files
+
+
+def _records(documents: list[Any]) -> Iterator[dict[str, Any]]:
+    """The objects that are a file's lines, the items of its list, or its whole value."""
+    for document in documents:
+        items = document if isinstance(document, list) else [document]
+        yield from (item for item in items if isinstance(item, dict))
+
+
+def _holds_queries(documents: list[Any]) -> bool:
+    return any(record.keys() >= {"query", "relevant"} for record in _records(documents))
+
+
+def _looks_like_a_catalog(file: Path, documents: list[Any]) -> bool:
+    """Whether a file seems meant as a catalog, even a faulty one."""
+    if not documents:
+        return False
+    if documents == [[]] or _holds_an_api(documents) or any(map(_lists_tools, _records(documents))):
+        return True
+    is_one_object = isinstance(documents[0], dict) and not _is_by_line(file, documents)
+    if is_one_object and not _holds_one_tool(file, documents):
+        return False
+    return any(map(_looks_like_a_tool, _records(documents)))
+
+
+def _lists_tools(record: dict[str, Any]) -> bool:
+    values = [record.get(key) for key in _LIST_KEYS] + [value_at(record, ["result", "tools"])]
+    return any(isinstance(value, list | dict) for value in values)
+
+
+def _looks_like_a_tool(record: dict[str, Any]) -> bool:
+    """Settings and logs have names and ids too, but beside keys that no tool has."""
+    if "in" in record:  # It is a parameter of an OpenAPI document.
+        return False
+    if record.keys() & {"description", "toolSpec", *SCHEMA_KEYS}:
+        return True
+    if isinstance(record.get("function"), dict):
+        return True
+    has_a_name = "name" in record or "id" in record
+    return has_a_name and record.keys() <= _TOOL_KEYS
 
 
 def _definitions(file: Path, documents: list[Any]) -> Iterator[Any]:
@@ -123,7 +240,7 @@ def _is_one_tool(line: Any) -> bool:
 def _listed(document: Any) -> Iterator[Any]:
     """The tools in a list, or in a `tools/list` result with or without its JSON-RPC envelope."""
     beside = {}
-    for key in ("result", "tools", "functionDeclarations", "function_declarations"):
+    for key in ("result", *_LIST_KEYS):
         if isinstance(document, dict) and key in document:
             beside, document = document, document[key]
     if not isinstance(document, list):

@@ -82,8 +82,8 @@ def test_a_folder_without_json_is_its_other_catalogs(write):
     assert [tool.server for tool in Catalog.load(write("b.yaml", TOOLS).parent)] == ["a", "b"]
 
 
-def test_a_folder_is_its_json_files(write):
-    for name in ("a.json", "b.JSONC", "._a.json", "notes.txt", "queries.jsonl"):
+def test_a_folder_is_its_visible_files_of_known_formats(write):
+    for name in ("a.json", "b.JSONC", "._a.json", "notes.txt"):
         folder = write(name, TOOLS).parent
     assert [tool.server for tool in Catalog.load(folder)] == ["a", "b"]
 
@@ -128,7 +128,7 @@ def test_an_error_names_the_file_the_place_and_the_cause(write, content, message
 def test_a_missing_file_and_an_empty_folder(tmp_path):
     with pytest.raises(InputError, match=r"gone\.json: cannot be read"):
         Catalog.load(tmp_path / "gone.json")
-    with pytest.raises(InputError, match=r"has no \.json"):
+    with pytest.raises(InputError, match="has no catalog"):
         Catalog.load(tmp_path)
 
 
