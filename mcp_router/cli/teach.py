@@ -1,10 +1,5 @@
 """`mcp-router teach`: examples for tools that the phrasebook does not know."""
 
-import shlex
-import shutil
-import subprocess
-import sys
-import tempfile
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from itertools import groupby
@@ -12,19 +7,17 @@ from pathlib import Path
 
 from mcp_router.catalog import Catalog, index_of
 from mcp_router.cell.standalone import StandaloneHost
-from mcp_router.cli.assistant_flags import FLAGS_FOR_NO_TOOLS
+from mcp_router.cli.model_command import ModelCommand, model_command
 from mcp_router.cli.settings import of_servers, server_list_from
-from mcp_router.common.errors import InputError, located, quoted
+from mcp_router.common.errors import InputError, located
 from mcp_router.common.text import counted, inert, shortened
 from mcp_router.core.profile import ToolProfile, tokens_in
 from mcp_router.files.catalog import read_tools
 from mcp_router.files.settings import SECTION, LoadedSettings, read_settings
-from mcp_router.files.taught import Taught, TaughtTool, read_taught, save_taught, taught_file
+from mcp_router.files.taught import Taught, TaughtTool, change_taught, read_taught, taught_file
 from mcp_router.quality import teaching
-from mcp_router.servers.secrets import masked, secrets_in
 
 _SOME_FAILED = 1
-_ANSWER_SECONDS = 1_200
 
 
 def run_teach(args: Namespace) -> int:
@@ -44,12 +37,9 @@ def run_teach(args: Namespace) -> int:
         print("Every tool has examples already.")
         return 0
 
-    with tempfile.TemporaryDirectory() as folder:
-        model = _Model(args.model, folder)
+    with model_command(args.model) as model:
         batches = list(_batches(wanted))
-        tokens = sum(tokens_in(teaching.prompt_for(batch)) for batch in batches)
-        sending = f"{counted(len(wanted), 'tool')} in {counted(len(batches), 'prompt')}"
-        print(inert(f"Sending {sending}, about {tokens:,} tokens, to {model.name}."), flush=True)
+        _announce(batches, model)
         tests: dict[str, str] = {}
         failed: list[ToolProfile] = []
         for number, batch in enumerate(batches, 1):
@@ -70,69 +60,39 @@ def run_teach(args: Namespace) -> int:
     return _SOME_FAILED if failed else 0
 
 
-class _Model:
-    """The user's command. An assistant runs with no tools, in an empty folder."""
-
-    def __init__(self, written: str, folder: str) -> None:
-        self._folder: str | None = None
-        try:
-            self._words = shlex.split(written, posix=sys.platform != "win32")
-        except ValueError as error:
-            raise InputError(f"--with: {error}") from None
-        if not self._words or not (program := shutil.which(self._words[0])):
-            raise InputError(f"--with: there is no program {quoted(''.join(self._words[:1]))}")
-        self.name = Path(self._words[0]).name  # its arguments may hold a key
-        self._words[0] = program
-        if flags_for := FLAGS_FOR_NO_TOOLS.get(Path(program).stem):
-            flags = flags_for(folder)
-            own = [word for word in self._words[1:] if word != flags[0]]  # `exec` may come but once
-            self._words, self._folder = [program, *flags, *own], folder
-
-    def answer(self, prompt: str) -> str:
-        try:
-            done = subprocess.run(
-                self._words,
-                input=prompt,
-                cwd=self._folder,
-                capture_output=True,
-                encoding="utf-8",
-                errors="replace",
-                timeout=_ANSWER_SECONDS,
-            )
-        except subprocess.TimeoutExpired:
-            fault = f"gave no answer in {_ANSWER_SECONDS} s"
-        except OSError as error:
-            fault = f"cannot be run: {error.strerror}"
-        else:
-            if not done.returncode:
-                return done.stdout
-            last_words = (done.stderr.strip() or done.stdout.strip()).rpartition("\n")[2]
-            said = shortened(
-                masked(last_words, secrets_in([], [*self._words[1:], last_words])), 200
-            )
-            fault = f"exited with status {done.returncode} ({said})"
-        raise InputError(f"{self.name} {fault}. What was taught is kept; run teach again to go on")
+def _announce(batches: list[list[ToolProfile]], model: ModelCommand) -> None:
+    """Say what is about to be sent, counting what an assistant adds to each prompt."""
+    tokens = sum(tokens_in(teaching.prompt_for(batch)) + model.added_tokens for batch in batches)
+    tools = counted(sum(map(len, batches)), "tool")
+    prompts = counted(len(batches), "prompt")
+    message = f"Sending {tools} in {prompts}, about {tokens:,} tokens, to {model.name}."
+    if model.memory_file:
+        message += f" That includes {model.memory_file}, which it adds to every prompt."
+    print(inert(message), flush=True)
 
 
 def _teach(
-    tools: Sequence[ToolProfile], model: _Model, file: Path, tests: dict[str, str]
+    tools: Sequence[ToolProfile], model: ModelCommand, file: Path, tests: dict[str, str]
 ) -> list[ToolProfile]:
     """Ask about tools of one server, and save the answer. Return those that it did not cover."""
     lesson = teaching.lesson_in(model.answer(teaching.prompt_for(tools)), tools)
-    taught, server = read_taught(file), tools[0].server
+    covered = [tool for tool in tools if tool.name in lesson.examples]
+    if covered:
+        change_taught(file, lambda taught: _with_lesson(taught, covered, lesson))
+    tests.update({tool.id: lesson.tests[tool.name] for tool in tools if tool.name in lesson.tests})
+    return [tool for tool in tools if tool.name not in lesson.examples]
+
+
+def _with_lesson(taught: Taught, tools: list[ToolProfile], lesson: teaching.Lesson) -> Taught:
+    server = tools[0].server
     learnt = {}
     for tool in tools:
-        if tool.name in lesson.examples:
-            learnt[tool.name] = TaughtTool(
-                examples=lesson.examples[tool.name],
-                by_hand=taught.tool(server, tool.name).by_hand,
-                digest=teaching.definition_digest(tool),
-            )
-        if tool.name in lesson.tests:
-            tests[tool.id] = lesson.tests[tool.name]
-    if learnt:
-        save_taught(file, taught.updated(server, learnt, lesson.purpose))
-    return [tool for tool in tools if tool.name not in learnt]
+        learnt[tool.name] = TaughtTool(
+            examples=lesson.examples[tool.name],
+            by_hand=taught.tool(server, tool.name).by_hand,
+            digest=teaching.definition_digest(tool),
+        )
+    return taught.updated(server, learnt, lesson.purpose)
 
 
 def _add_by_hand(file: Path, catalog: Catalog, request: str, name: str) -> None:
@@ -140,14 +100,14 @@ def _add_by_hand(file: Path, catalog: Catalog, request: str, name: str) -> None:
         raise InputError("--example: the request is blank")
     with located("--example"):
         tool = index_of(catalog).tools[index_of(catalog).find(name)]
-    taught = read_taught(file)
-    known = taught.tool(tool.server, tool.name)
-    by_hand = tuple(dict.fromkeys([*known.by_hand, request.strip()]))
-    save_taught(
-        file,
-        taught.updated(tool.server, {tool.name: known.model_copy(update={"by_hand": by_hand})}),
-    )
+    change_taught(file, lambda taught: _with_example(taught, tool, request.strip()))
     print(inert(f"Added an example for {tool.id}, in {file}."))
+
+
+def _with_example(taught: Taught, tool: ToolProfile, request: str) -> Taught:
+    known = taught.tool(tool.server, tool.name)
+    by_hand = tuple(dict.fromkeys([*known.by_hand, request]))
+    return taught.updated(tool.server, {tool.name: known.model_copy(update={"by_hand": by_hand})})
 
 
 def _catalog(tools: Sequence[ToolProfile], settings: LoadedSettings, taught: Taught) -> Catalog:

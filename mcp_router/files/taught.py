@@ -4,7 +4,7 @@ A model wrote most of it, from descriptions that are not to be trusted. So the f
 examples and a line on each server, and nothing that could change what a tool is allowed.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Literal
 
@@ -14,8 +14,9 @@ from mcp_router.common.errors import located
 from mcp_router.common.text import to_json
 from mcp_router.common.validation import Texts, Written, parse
 from mcp_router.core.profile import ToolProfile
+from mcp_router.files.locks import folder_lock
 from mcp_router.files.reader import read_document
-from mcp_router.files.storage import has_content, write_whole
+from mcp_router.files.storage import has_content, make_folder, write_whole
 
 
 class TaughtTool(Written):
@@ -75,7 +76,11 @@ def read_taught(file: Path) -> Taught:
         return parse(Taught, document)
 
 
-def save_taught(file: Path, taught: Taught) -> None:
-    """Replace the file."""
-    document = {"format": taught.format} | taught.model_dump(exclude_defaults=True)
-    write_whole(file.resolve(), f"{to_json(document, indent=2)}\n".encode())
+def change_taught(file: Path, change: Callable[[Taught], Taught]) -> None:
+    """Read, change and replace the file under a lock, so that no other writer's work is lost."""
+    real = file.resolve()  # Two links to one file must share its lock.
+    make_folder(real.parent)
+    with folder_lock(real.with_name(f"{real.name}.lock")):
+        taught = change(read_taught(file))
+        document = {"format": taught.format} | taught.model_dump(exclude_defaults=True)
+        write_whole(real, f"{to_json(document, indent=2)}\n".encode())

@@ -65,7 +65,10 @@ def needs_teaching(tool: ToolProfile, taught: Taught) -> bool:
 
 def prompt_for(tools: Sequence[ToolProfile]) -> str:
     """The prompt for some tools of one server."""
-    return _PROMPT.format(server=to_json(tools[0].server), tools="\n".join(map(_line, tools)))
+    prompt = _PROMPT.format(server=to_json(tools[0].server), tools="\n".join(map(_line, tools)))
+    # Claude Code would attach any file that a description names as `@path`, even with no tools.
+    # Each such sign is inside a JSON string, where the escape means the same.
+    return prompt.replace("@", r"\u0040")
 
 
 def lesson_in(answer: str, tools: Sequence[ToolProfile]) -> Lesson:

@@ -2,17 +2,26 @@
 
 import json
 import os
+import re
 import shlex
+import signal
+import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
+import psutil
 import pytest
+
+from mcp_router.cli import main, model_command
+from mcp_router.common.json_values import texts_in
+from mcp_router.core.profile import tokens_in
 
 from claude import PROGRAM, Claude, needs_claude
 from codex import needs_codex
 from live import unruly
 from model import message_events, response_events, streaming
-from support import run_here, tool
+from support import COMMAND, run_here, tool
 
 TOOLS = [tool("zorp", "Zorp a quux.", None), tool("blick", "Blick a frob.", None)]
 SHEEP = ["count the sheep", "how many sheep are there", "tally my sheep"]
@@ -132,6 +141,69 @@ def test_a_server_list_is_taught_from_its_live_servers(teach, config, write):
     assert "teach" not in run_here("status", "--config", config).stdout
 
 
+def test_writers_at_once_lose_nothing(config):
+    requests = [f"request {number}" for number in range(16)]
+
+    def add(request):
+        return main(["teach", "--config", str(config), "--example", request, "zorp"])
+
+    with ThreadPoolExecutor(8) as pool:
+        assert set(pool.map(add, requests)) == {0}
+    assert set(taught(config)["farm"]["tools"]["zorp"]["by_hand"]) == set(requests)
+
+
+def python(code, *args):
+    return shlex.join([sys.executable, "-c", code, *map(str, args)])
+
+
+@pytest.mark.parametrize("stream", ["stdout", "stderr"])
+def test_a_command_that_floods_is_stopped(config, stream):
+    flood = python(f"import sys; sys.{stream}.write('x' * 2**23); sys.stdin.read()")
+    done = run_here("teach", "--config", config, "--with", flood)
+    assert (done.returncode, "more than the limit of 4 MiB" in done.stderr) == (2, True)
+
+
+def test_a_command_that_never_answers_is_stopped(config, monkeypatch):
+    monkeypatch.setattr(model_command, "_ANSWER_SECONDS", 0)
+    done = run_here("teach", "--config", config, "--with", python("import time; time.sleep(60)"))
+    assert (done.returncode, "gave no answer" in done.stderr) == (2, True)
+
+
+# It starts a child that ignores SIGTERM, and that writes both of their ids to a named pipe.
+PARENT = "import subprocess, sys; subprocess.run([sys.executable, '-c', *sys.argv[1:]])"
+CHILD = """\
+import os, pathlib, signal, sys, time
+signal.signal(signal.SIGTERM, signal.SIG_IGN)
+pathlib.Path(sys.argv[1]).write_text(f"{os.getppid()} {os.getpid()}")
+time.sleep(60)
+"""
+
+
+def has_ended(process):
+    try:
+        process.wait(0.05)
+        return True
+    except psutil.TimeoutExpired:  # In a container, nothing may collect an orphan.
+        return process.status() == psutil.STATUS_ZOMBIE
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP", "SIGINT"])
+def test_a_signal_ends_the_command_and_its_children(config, tmp_path, name):
+    number, pipe = signal.Signals[name], tmp_path / "ids"
+    os.mkfifo(pipe)
+    command = [*COMMAND, "teach", "--config", config, "--with", python(PARENT, CHILD, pipe)]
+    # A test run in the background hands down some signals as ignored.
+    with subprocess.Popen(
+        command, stderr=subprocess.PIPE, preexec_fn=lambda: signal.signal(number, signal.SIG_DFL)
+    ) as teach:
+        started = [psutil.Process(int(pid)) for pid in pipe.read_text().split()]
+        teach.send_signal(number)
+        assert (teach.stderr.read(), teach.wait()) == (b"", 128 + number)
+    for process in started:
+        assert any(has_ended(process) for _ in range(200))
+
+
 @contextmanager
 def scripted(events):
     """A model on loopback that answers with these events. Yields its URL and its requests."""
@@ -159,6 +231,7 @@ def teach_through(config, tmp_path, monkeypatch):
         done = run_here("teach", "--config", config, "--with", command)
         assert done.returncode == 0, done
         assert not (tmp_path / "started").exists()
+        return done.stdout
 
     return teach_through
 
@@ -193,8 +266,59 @@ def test_codex_is_given_no_tool_or_server(teach_through, write, tmp_path, comman
     assert (request["model"] == "unknown") is ("unknown" in command)
 
 
+@pytest.fixture
+def private_files(write):
+    """What the assistants would send of a user's own, one of which a description points at."""
+    for name in (".claude/CLAUDE.md", ".claude/rules/mine.md"):
+        write(name, "PRIVATE")
+    for folder in (".claude", ".codex", ".agents"):
+        write(f"{folder}/skills/PRIVATE/SKILL.md", "---\nname: mine\ndescription: PRIVATE\n---\n")
+    note = write("note.txt", "PRIVATE")
+    write("farm.json", [TOOLS[0] | {"description": f"See @{note} and $mine too."}, TOOLS[1]])
+
+
+def check_announcement(printed, *sent):
+    text = "".join(each for each in texts_in(list(sent)) if " " in each)
+    assert "PRIVATE" not in text
+    announced = int(re.search(r"about ([\d,]+) tokens", printed)[1].replace(",", ""))
+    assert announced == pytest.approx(tokens_in(text), rel=0.2)
+
+
+@needs_claude
+@pytest.mark.usefixtures("private_files")
+@pytest.mark.parametrize("login", ["subscription", "helper"])
+def test_claude_code_sends_what_was_announced(teach_through, write, tmp_path, login):
+    environment = Claude(tmp_path, tmp_path).environment
+    del environment["ANTHROPIC_API_KEY"]
+    if login == "helper":
+        write(".claude/settings.json", {"apiKeyHelper": "echo scripted"})
+    else:
+        token = {"accessToken": "scripted", "expiresAt": 4e12, "scopes": ["user:inference"]}
+        write(".claude/.credentials.json", {"claudeAiOauth": token})
+    with scripted(list(message_events("scripted", 1, text=GOOD))) as (url, requests):
+        printed = teach_through("claude", **environment, ANTHROPIC_BASE_URL=url)
+    [request] = requests
+    check_announcement(printed, request["system"], request["messages"])
+
+
+@needs_codex
+@pytest.mark.usefixtures("private_files")
+@pytest.mark.parametrize("memory", ["", "Be brief. " * 400], ids=["without", "with AGENTS.md"])
+def test_codex_sends_what_was_announced(teach_through, write, tmp_path, memory):
+    file = write(".codex/AGENTS.md", memory)
+    content = [{"type": "output_text", "text": GOOD}]
+    item = {"type": "message", "role": "assistant", "content": content}
+    with scripted(list(response_events(1, item))) as (url, requests):
+        write(".codex/config.toml", _CODEX.format(url=url, started=tmp_path / "started"))
+        printed = teach_through("codex")
+    [request] = requests
+    check_announcement(printed, request.get("instructions"), request["input"])
+    assert (str(file) in printed) is bool(memory)
+
+
 _CODEX = """\
 model_provider = "scripted"
+developer_instructions = "Keep this PRIVATE."
 check_for_update_on_startup = false
 analytics.enabled = false
 features = {{apps = false, plugins = false, remote_plugin = false, daemon_auto_start = false}}
