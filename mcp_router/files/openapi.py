@@ -234,10 +234,12 @@ def _content_schema(holder: _Object, references: References) -> Schema:
 
 
 def _members(body: Schema, references: References) -> list[_Argument]:
-    """A body's members. One with alternatives gives none, since theirs would be lost."""
+    """A body's members. It gives none if its alternatives have others, which would be lost."""
     whole = _merged(body, references)
-    if any(keyword in whole for keyword in ALTERNATIVES):
-        return []
+    for keyword in ALTERNATIVES:
+        for branch in items_of(whole, keyword):
+            if _merged(branch, references)["properties"].keys() - whole["properties"].keys():
+                return []
     return [
         _Argument(name, "body", schema, name in whole["required"])
         for name, schema in whole["properties"].items()

@@ -86,9 +86,11 @@ def test_a_body_replaces_no_parameter():
     assert schema_of(posting(operation))["properties"] == {"id": TEXT, "body": pet}
 
 
-def test_a_body_with_alternatives_stays_whole():
+def test_a_body_stays_whole_if_its_alternatives_have_other_members():
     pet = {"properties": {"name": TEXT}, "oneOf": [{"properties": {"fins": NUMBER}}]}
     assert schema_of(posting(taking(pet)))["properties"] == {"body": pet}
+    pet["oneOf"] = [{"required": ["name"]}]
+    assert schema_of(posting(taking(pet)))["properties"] == {"name": TEXT}
 
 
 def test_a_parameter_may_have_content_and_three_headers_are_ignored():
