@@ -1,7 +1,10 @@
 """What can go wrong with a server. The errors of the SDK and of HTTP become a `Fault` here."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import Enum, auto
 
+import anyio
 import httpx2
 from mcp import MCPError, types
 from mcp.client.oauth import OAuthError
@@ -85,3 +88,12 @@ def as_fault(error: BaseException) -> Fault:
         case OAuthError():
             return Fault(Cause.LOGIN_FAILED, words)
     return Fault(Cause.OTHER, words)
+
+
+@contextmanager
+def within(seconds: float) -> Iterator[anyio.CancelScope]:
+    """Cancel a block that takes longer than this, and raise a `TimeoutError` that says so."""
+    with anyio.move_on_after(seconds) as scope:
+        yield scope
+    if scope.cancelled_caught:
+        raise TimeoutError(f"no answer within {seconds:g} s")

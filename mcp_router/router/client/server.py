@@ -15,8 +15,7 @@ The last listing outlasts an outage, so that what a model is shown, and its prom
 import asyncio
 import math
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable, Iterable
 from enum import Enum
 from typing import Any, Literal, NoReturn, Protocol, TypeVar
 
@@ -29,7 +28,8 @@ from mcp_router.common.errors import InputError, quoted
 from mcp_router.common.text import shortened, to_json
 from mcp_router.router.client.caller import Caller, Outcome
 from mcp_router.router.client.calls import Call
-from mcp_router.router.client.faults import Cause, Fault, Unanswered, as_fault
+from mcp_router.router.client.faults import Cause, Fault, Unanswered, as_fault, within
+from mcp_router.router.client.lister import Lister, Lists
 from mcp_router.router.client.listing import (
     CHANGED_BY,
     Kind,
@@ -37,7 +37,6 @@ from mcp_router.router.client.listing import (
     changes,
     is_for_a_model,
     kinds_of,
-    list_all,
 )
 from mcp_router.router.client.oauth import Login
 from mcp_router.router.client.reporter import Reporter
@@ -105,8 +104,7 @@ class Server:
         self._negotiation: Negotiation = "probe"
         self.watched: Counter[str] = Counter()
         """How many clients watch each resource."""
-        self._stale: set[Kind] = set()
-        self._has_stale = asyncio.Event()
+        self._lister = Lister(self._report, owner.timings)
         self._wanted = asyncio.Event()
         self._attempt = asyncio.Event()
 
@@ -127,7 +125,7 @@ class Server:
     async def refresh(self, kind: Kind) -> None:
         """Fetch a list other than the tools again, for a client that is about to be shown it."""
         if (session := self._session) and kind in kinds_of(self.listing.capabilities):
-            lists = await self._fetch_extras(session, [kind], self._owner.timings.refresh)
+            lists = await self._lister.extras(session, [kind], self._owner.timings.refresh)
             # To announce it would have that client ask again, perhaps for ever.
             self._take(self.listing.model_copy(update=lists))
 
@@ -256,7 +254,9 @@ class Server:
 
     def open(self, saved: SavedListing | None, *, is_lazy: bool) -> None:
         """Get ready to `run`. If it is lazy and has a saved listing, it starts only when needed."""
-        self._has_stale, self._wanted, self._attempt = (asyncio.Event() for _ in range(3))
+        # An event belongs to one loop, and a client may be opened again on another.
+        self._wanted, self._attempt = asyncio.Event(), asyncio.Event()
+        self._lister = Lister(self._report, self._owner.timings)
         self._saved = saved
         listing = saved.load() if saved and is_lazy else None
         if self.spec.problem:
@@ -358,17 +358,16 @@ class Server:
     async def _hold(self, session: Session) -> None:
         """It ends only by raising."""
         self._report.last_words = ""
-        with _within(self._start_timeout) as starting:
+        with within(self._start_timeout) as starting:
             async with session.client, anyio.create_task_group() as tasks:
-                self._stale.clear()
                 kinds = kinds_of(session.client.server_capabilities)
-                lists = await self._fetch(session, kinds[:1])
+                lists = await self._lister.first_list(session)
                 starting.deadline = math.inf
-                lists |= await self._fetch_extras(session, kinds[1:], self._owner.timings.extras)
+                lists |= await self._lister.extras(session, kinds[1:], self._owner.timings.extras)
                 self._became_ready(session, lists)
                 tasks.start_soon(session.watch, self.watched)
                 # Nothing replays what changed before a subscription began.
-                tasks.start_soon(session.listen, lambda: self._expire(kinds))
+                tasks.start_soon(session.listen, lambda: self._lister.expire(kinds))
                 tasks.start_soon(self._keep_listed, session)
                 tasks.start_soon(self._stop_when_unused, session)
                 try:
@@ -378,7 +377,7 @@ class Server:
                     if self._session is session:  # stopping it can take seconds
                         self._move_to(State.UNAVAILABLE, STOPPING)
 
-    def _became_ready(self, session: Session, lists: dict[str, Any]) -> None:
+    def _became_ready(self, session: Session, lists: Lists) -> None:
         capabilities = session.client.server_capabilities
         about = {"instructions": session.client.instructions or "", "capabilities": capabilities}
         for kind in kinds_of(capabilities):  # a list that did not come in time stays as it was
@@ -430,72 +429,22 @@ class Server:
 
     async def _hear(self, message: object) -> None:
         if kinds := CHANGED_BY.get(type(message)):
-            self._expire(kinds)
+            self._lister.expire(kinds)
         else:
             await self._owner.server_announced(self, message)
 
     def _check(self) -> None:
         """Find out whether the session still stands, and replace it if not."""
-        self._expire(kinds_of(self.listing.capabilities)[:1])
-
-    def _expire(self, kinds: Iterable[Kind]) -> None:
-        self._stale.update(kinds)
-        self._has_stale.set()
+        self._lister.expire(kinds_of(self.listing.capabilities)[:1])
 
     async def _keep_listed(self, session: Session) -> NoReturn:
-        timings, retry = self._owner.timings, None
         while True:
-            with anyio.move_on_after(retry):
-                await self._has_stale.wait()
-            await anyio.sleep(timings.relist_pause)
-            self._has_stale.clear()
-            retry = None if await self._relist(session) else timings.relist_retry
+            await self._lister.until_stale()
+            lists = await self._lister.stale_lists(session, self._start_timeout)
+            if lists is not None:
+                self._owner.server_changed(self, self._take(self.listing.model_copy(update=lists)))
             if self._session is session:
                 self._end_attempt()
-
-    async def _relist(self, session: Session) -> bool:
-        """List what is stale, and say whether that worked. Raises if the session is dead."""
-        kinds = kinds_of(session.client.server_capabilities)
-        stale, self._stale = self._stale, set()
-        answered = session.calls.answered
-        try:
-            with _within(self._start_timeout):
-                lists = await self._fetch(session, stale.intersection(kinds[:1]))
-        except Exception as error:
-            fault = as_fault(error)
-            if not fault.shows_life:
-                await session.calls.finish()
-                if session.calls.answered == answered:
-                    raise
-            self._report.warn_once(f"its last listing is kept: {self._report.explain(fault)}")
-            self._stale |= stale
-            return False
-        extras = stale.intersection(kinds[1:])
-        lists |= await self._fetch_extras(session, extras, self._owner.timings.extras)
-        self._owner.server_changed(self, self._take(self.listing.model_copy(update=lists)))
-        return True
-
-    async def _fetch(self, session: Session, kinds: Iterable[Kind]) -> dict[str, Any]:
-        return {
-            kind: await list_all(session.client, kind, self._report.warn_once) for kind in kinds
-        }
-
-    async def _fetch_extras(
-        self, session: Session, kinds: Iterable[Kind], seconds: float
-    ) -> dict[str, Any]:
-        """Those of the lists that come in time. A fault here says nothing of the session."""
-        lists: dict[str, Any] = {}
-
-        async def fetch(kind: Kind) -> None:
-            try:
-                with _within(seconds):
-                    lists.update(await self._fetch(session, [kind]))
-            except Exception as error:
-                why = self._report.explain(as_fault(error))
-                self._report.warn_once(f"cannot list its {kind}: {why}")
-
-        await asyncio.gather(*map(fetch, kinds))
-        return lists
 
     def _take(self, listing: Listing) -> list[ServerEvent]:
         """Make a listing the current one, and return what has changed."""
@@ -513,11 +462,3 @@ class Server:
                 self._saved.save(self.listing)
         except InputError as error:
             self._report.warn_once(f"its listing is not saved: {error}")
-
-
-@contextmanager
-def _within(seconds: float) -> Iterator[anyio.CancelScope]:
-    with anyio.move_on_after(seconds) as scope:
-        yield scope
-    if scope.cancelled_caught:
-        raise TimeoutError(f"no answer within {seconds:g} s")
