@@ -10,11 +10,13 @@ from mcp_router.api import explain, select_tools
 from mcp_router.catalog import Catalog
 from mcp_router.common.errors import InputError
 from mcp_router.core.answer import Choice, Fallback, Rejection, Selection
+from mcp_router.core.explanation import Explanation
 from mcp_router.core.profile import ToolProfile
 
 __all__ = [
     "Catalog",
     "Choice",
+    "Explanation",
     "Fallback",
     "InputError",
     "Rejection",

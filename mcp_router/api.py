@@ -137,7 +137,7 @@ def explain(query: str, tools: Catalog | Tools, tool_id: str, **members: Any) ->
     >>> why.rank, why.winner.id, [(each.word, each.met) for each in why.winner.words]
     (2, 'create_issue', [('open', 'create'), ('ticket', 'issue')])
     """
-    request = parse(Request, {**members, "query": query})
+    request = parse(Request, {**members, "query": query, "omit_rejected": False})
     return explanation_of(select(request, index_of(as_catalog(tools))), tool_id)
 
 

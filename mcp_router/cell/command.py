@@ -21,7 +21,7 @@ def run_command(settings: LoadedSettings, catalog: Catalog | None, query: str) -
     if not query.strip():
         return _overview(settings, source)
     request = parse(Request, settings.preferences() | {"query": query})
-    return report(select(request, index_of(catalog)), source)
+    return report(select(request, index_of(catalog), may_shorten=True), source)
 
 
 def _overview(settings: LoadedSettings, source: str) -> str:

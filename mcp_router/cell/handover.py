@@ -15,9 +15,10 @@ NEAREST_MISSES = 10
 def hand_over(request: Request, catalog: Catalog) -> Selection:
     """Select, add the chosen tools' definitions, and cut the list of rejections short.
 
-    An answer must not cost more context than it saves.
+    An answer must not cost more context than it saves. A best tool whose definition is over the
+    budget is given as its signature.
     """
-    answer = selection_of(select(request, index_of(catalog)))
+    answer = selection_of(select(request, index_of(catalog), may_shorten=True))
     changes: dict[str, Any] = {}
     changes["selected"] = tuple(_with_definition(choice, catalog) for choice in answer.selected)
     if "rejected" in answer.model_fields_set:

@@ -22,6 +22,7 @@ from mcp_router.menu.menu import saved_menu
 
 
 def run_select(args: Namespace) -> int:
+    """Print the selection for a query, as a report, as JSON, as a menu or as one tool's story."""
     settings = settings_from(args)
     members = settings.preferences() | given(args, Request.model_fields)
     # In an ASCII locale Python hands over other bytes undecoded.
@@ -33,28 +34,24 @@ def run_select(args: Namespace) -> int:
     if args.menu:
         print(to_json(_menu(args, request, catalog), indent=2))
         return 0
-    verdict, source = select(request, index_of(catalog)), described(settings, catalog)
+    index, source = index_of(catalog), described(settings, catalog)
     colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
     if args.why is not None:
+        in_full = request.model_copy(update={"omit_rejected": False})
         with located("--why"):
-            why = explanation_of(verdict, args.why)
-        print(
-            to_json(why.to_dict(), 2)
-            if args.json
-            else why_report(request.query, source, why, colour)
-        )
+            why = explanation_of(select(in_full, index, may_shorten=True), args.why)
+        table = why_report(request.query, source, why, colour)
+        print(to_json(why.to_dict(), indent=2) if args.json else table)
     elif args.json:
         print(to_json(hand_over(request, catalog).to_dict(), indent=2))
     else:
-        print(report(verdict, source, colour))
+        print(report(select(request, index, may_shorten=True), source, colour))
     return 0
 
 
 def _menu(args: Namespace, request: Request, catalog: Catalog) -> dict[str, Any]:
-    governing, ceilings = (
-        ("aliases", "extra_stopwords", "min_relevance"),
-        ("budget_tokens", "max_tools"),
-    )
+    governing = ("aliases", "extra_stopwords", "min_relevance")
+    ceilings = ("budget_tokens", "max_tools")
     if others := given(args, {*Request.model_fields, "why"} - {"query", *governing, *ceilings}):
         raise InputError(f"--menu: the gateway's search has no --{min(others).replace('_', '-')}")
     members = {name: getattr(request, name) for name in (*governing, *given(args, ceilings))}

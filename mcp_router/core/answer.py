@@ -15,6 +15,7 @@ Cause = Literal[
     "low_relevance",
     "max_tools",
     "budget",
+    "other_job",
 ]
 Decision = Literal["select", "fallback", "abstain"]
 AbstainReason = Literal["no_candidate", "no_fallback", "fallback_disabled"]

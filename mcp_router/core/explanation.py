@@ -1,15 +1,33 @@
 """Why one tool got its score and its place, from the very numbers that gave it those."""
 
+import math
+from collections.abc import Iterable
 from typing import Any, Literal
 
 from pydantic import Field
 
+from mcp_router.common.text import as_table, inert, shortened
 from mcp_router.core.answer import Cause, Value
 from mcp_router.core.ranking.decision import Ranked
-from mcp_router.core.ranking.evidence import evidence_for
+from mcp_router.core.ranking.evidence import LONGEST_WORD, evidence_for
 from mcp_router.core.ranking.expansion import Relation
 from mcp_router.core.ranking.features import Reranked, prior_values, ruled_out_by
+from mcp_router.core.remarks import shown_id
 from mcp_router.core.verdict import Verdict
+
+_MOST_WEIGHED = 4
+_CAUSES = {
+    "out_of_scope": "it is in another scope",
+    "disabled": "it is turned off",
+    "already_failed": "it is the tool that failed",
+    "not_granted": "it needs a permission that is not granted",
+    "missing_permissions": "it lacks a required permission",
+    "forbidden_permissions": "it has a forbidden permission",
+    "low_relevance": "its relevance is under min_relevance",
+    "max_tools": "better tools took every place",
+    "budget": "it costs more than was left of the budget",
+    "other_job": "the best tool was over the budget, and this one does another job",
+}
 
 
 class Contribution(Value):
@@ -35,6 +53,8 @@ class Contribution(Value):
 
 class Explanation(Value):
     """One tool's place. Its score is the sum of its words' points × its factors + its bonus.
+
+    Print it, or let a REPL show it, for the table that `mcp-router select --why` has.
 
     Attributes:
         id: The tool's id.
@@ -70,9 +90,25 @@ class Explanation(Value):
         """The explanation as JSON values."""
         return self.model_dump(mode="json")
 
+    def __str__(self) -> str:
+        """A sentence on the tool's place, and a table of its score's parts beside the winner's."""
+        place = f"is ranked {self.rank}" if self.rank else "did not compete"
+        fate = "was selected"
+        if self.reason:
+            fate = f"was rejected ({self.reason}): {_CAUSES[self.reason]}"
+        lines = [f"{shown_id(self.id)} {place}, and {fate}."]
+        if tools := [each for each in (self, self.winner) if each and each.rank]:
+            lines += ["", *as_table(_rows(tools), align="<" * (1 + len(tools)))]
+        if self.need is not None:
+            words = ", ".join(f"{word} {weight:+.2f}" for word, weight in self.need_words.items())
+            lines += ["", inert(f"It wants a tool with likelihood {self.need:.2f}: {words}")]
+        return "\n".join(lines)
+
+    __repr__ = __str__  # so that a REPL shows the table
+
 
 def explanation_of(verdict: Verdict, name: str) -> Explanation:
-    """Explain the tool that goes by a name, in any spelling."""
+    """Explain the tool that goes by a name, in any spelling. The verdict must have rejections."""
     position = verdict.index.find(str(name))
     order = [each for each in verdict.ranking.above(0.0) if each.position not in verdict.barred]
     winner = None
@@ -88,52 +124,97 @@ def explanation_of(verdict: Verdict, name: str) -> Explanation:
 def _explained(
     verdict: Verdict, ranked: Ranked, rank: int, winner: Explanation | None
 ) -> Explanation:
-    at, tools, result = ranked.position, verdict.index.tools, ranked.result
-    reason: Cause | None = verdict.dropped.get(at, "low_relevance")
+    position, tools = ranked.position, verdict.index.tools
+    reason: Cause | None = verdict.filling.dropped.get(position, "low_relevance")
     relevance = ranked.relevance
-    for kept in verdict.kept:
-        if kept.ranked.position == at:
+    for kept in verdict.filling.kept:
+        if kept.ranked.position == position:
             reason, relevance = None, kept.ranked.relevance
+    words, factors, is_candidate = [], {}, False
+    if ranked.step:
+        result = ranked.step.result
+        factors = _features(verdict, position, result)
+        words = _contributions(verdict, position, result, math.prod(factors.values()))
+        factors |= verdict.ranking.factors(position, ranked.step)
+        is_candidate = position in result.candidates
+    bonus = ranked.score - sum(word.points for word in words) * math.prod(factors.values())
+    has_bonus = position in verdict.ranking.named or ranked.look_up_for is not None
     return Explanation(
-        id=tools[at].id,
+        id=tools[position].id,
         rank=rank,
         score=ranked.score,
         relevance=relevance,
         reason=reason,
-        words=tuple(_contributions(verdict, at, result)) if result else (),
-        is_candidate=bool(result and at in result.candidates),
-        factors=_factors(verdict, ranked, result) if result else {},
-        bonus=ranked.bonus,
+        words=tuple(words),
+        is_candidate=is_candidate,
+        factors={name: factor for name, factor in factors.items() if factor != 1},
+        bonus=round(bonus, 4) if has_bonus else 0.0,
         look_up_for=None if ranked.look_up_for is None else tools[ranked.look_up_for].id,
         need=verdict.ranking.need if verdict.wording else None,
-        need_words=verdict.weightiest_words(),
+        need_words=_weightiest(verdict.wording.words) if verdict.wording else {},
         winner=winner,
     )
 
 
-def _contributions(verdict: Verdict, position: int, result: Reranked) -> list[Contribution]:
-    lexical_share = 1 - verdict.index.weights.semantic if verdict.is_blended else 1.0
-    words = []
-    for each in evidence_for(position, [result.step], verdict.retriever):
-        members = each._asdict() | {"points": each.points * lexical_share}
-        words.append(Contribution.model_validate(members))
-    if verdict.is_blended:
-        rest = result.bm25[position] - sum(word.points for word in words)
-        words.append(Contribution(word="", met="", relation="embedding", points=rest))
+def _contributions(
+    verdict: Verdict, position: int, result: Reranked, by_features: float
+) -> list[Contribution]:
+    evidence = evidence_for(position, [result.step], verdict.retriever)
+    words = [Contribution.model_validate(each._asdict()) for each in evidence]
+    by_meaning = result.matches[position] / by_features - result.bm25[position]
+    if result.top_similarity and by_meaning > 1e-9:
+        words.append(Contribution(word="", met="", relation="embedding", points=by_meaning))
     return words
 
 
-def _factors(verdict: Verdict, ranked: Ranked, result: Reranked) -> dict[str, float]:
-    """All that the tool's BM25F was multiplied by, where that is not 1."""
-    at, index = ranked.position, verdict.index
+def _features(verdict: Verdict, position: int, result: Reranked) -> dict[str, float]:
+    """The factor of each feature, by which the tool's BM25F was multiplied."""
+    index = verdict.index
     values = {}
-    if at in result.candidates:
+    if position in result.candidates:
         for name, found in result.values.items():
-            values[name] = found[result.candidates.index(at)]
-    values |= prior_values(index.tools[at], at, result.step.intent, index.inverted)
-    values["ruled_out"] = at in ruled_out_by(verdict.ruled_out, index.inverted)
-    values["just_used"] = at == result.just_used
-    factors = {name: 1 + getattr(index.weights, name) * value for name, value in values.items()}
-    factors["step"] = ranked.share / result.matches[at]
-    factors |= {"turn": ranked.turn, "fit": verdict.ranking.fit, "named": ranked.named}
-    return {name: factor for name, factor in factors.items() if factor != 1}
+            values[name] = found[result.candidates.index(position)]
+    values |= prior_values(index.tools[position], position, result.step.change, index.inverted)
+    values["ruled_out"] = position in ruled_out_by(verdict.ruled_out, index.inverted)
+    values["just_used"] = position == result.just_used
+    return {name: 1 + getattr(index.weights, name) * value for name, value in values.items()}
+
+
+def _weightiest(words: dict[str, float]) -> dict[str, float]:
+    weightiest = sorted(words, key=lambda word: abs(words[word]), reverse=True)
+    return {word[:LONGEST_WORD]: round(words[word], 2) for word in weightiest[:_MOST_WEIGHED]}
+
+
+def _rows(tools: list[Explanation]) -> list[list[str]]:
+    """A column for each tool. The winner, which is the last, sets the order of the rows."""
+    words = list(dict.fromkeys(each.word for tool in reversed(tools) for each in tool.words))
+    factors = list(dict.fromkeys(name for tool in reversed(tools) for name in tool.factors))
+
+    def row(label: str, numbers: Iterable[float]) -> list[str]:
+        return [label, *(f"{number:.3f}" for number in numbers)]
+
+    rows = [["", *(shown_id(tool.id) for tool in tools)]]
+    for word in words:
+        rows.append([f"+ {shortened(word, 30)}", *(_points(word, tool) for tool in tools)])
+    rows.append(["  candidate", *("yes" if tool.is_candidate else "no" for tool in tools)])
+    for name in factors:
+        rows.append(row(f"x {name}", [tool.factors.get(name, 1) for tool in tools]))
+    if any(tool.bonus for tool in tools):
+        label = "+ as a look-up" if any(tool.look_up_for for tool in tools) else "+ called by name"
+        rows.append(row(label, [tool.bonus for tool in tools]))
+    rows.append(row("= score", [tool.score for tool in tools]))
+    rows.append(row("  relevance", [tool.relevance for tool in tools]))
+    return rows
+
+
+def _points(word: str, tool: Explanation) -> str:
+    cells = []
+    for each in tool.words:
+        if each.word != word:
+            continue
+        notes: list[str] = [] if each.relation == "same" else [each.relation]
+        if each.in_example:
+            notes.append("in an example")
+        cell = f"{each.points:.3f} {shortened(each.met, 30)}".rstrip()
+        cells.append(f"{cell} ({', '.join(notes)})" if notes else cell)
+    return ", ".join(cells) or "-"

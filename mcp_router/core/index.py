@@ -7,6 +7,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from mcp_router.common.errors import InputError, did_you_mean, quoted
+from mcp_router.common.names import is_glob, matches
 from mcp_router.core.answer import Cause, Rejection
 from mcp_router.core.overrides import with_examples
 from mcp_router.core.phrasebook import recognised
@@ -15,6 +16,7 @@ from mcp_router.core.profile import ToolProfile, names_of, tokens_in
 from mcp_router.core.ranking.document import Document
 from mcp_router.core.ranking.embeddings import Embedder, Embeddings
 from mcp_router.core.ranking.features import priors
+from mcp_router.core.ranking.jobs import is_same_job
 from mcp_router.core.ranking.look_ups import LookUps
 from mcp_router.core.ranking.names import NameIndex
 from mcp_router.core.ranking.postings import InvertedIndex
@@ -46,7 +48,7 @@ class CatalogIndex:
         embedder: Embedder | None = None,
         weights: Weights = Weights(),  # noqa: B008 - it is frozen
     ) -> None:
-        self.weights = weights
+        self.weights, self.has_phrasebook = weights, phrasebook
         self.given: list[ToolProfile] = []
         """The tools without what the phrasebook adds."""
         self.duplicates: list[ToolProfile] = []
@@ -86,6 +88,12 @@ class CatalogIndex:
             return [self.positions[name]]
         return self._by_spelling.get(name, [])
 
+    def matching(self, pattern: str) -> list[int]:
+        """The tools that a name in any spelling, or a glob pattern, stands for."""
+        if not is_glob(pattern):
+            return self.named(pattern)
+        return [at for at, tool in enumerate(self.tools) if matches(names_of(tool), [pattern])]
+
     def find(self, name: str) -> int:
         """The one tool that goes by a name. None, or several, is an `InputError`."""
         found = self.named(name)
@@ -96,6 +104,11 @@ class CatalogIndex:
             ids = ", ".join(self.tools[at].id for at in found[:_MOST_CANDIDATES])
             raise InputError(f"{len(found)} servers have a tool {quoted(name)}. Use one of: {ids}")
         return found[0]
+
+    def is_same_job(self, position: int, other: int) -> bool:
+        """Whether the `other` tool could stand in for the tool at `position`."""
+        documents = self.inverted.documents
+        return is_same_job(documents[position].job, documents[other].job)
 
     def cost(self, position: int, detail: Detail) -> int:
         """The tokens that a tool takes to show."""

@@ -15,6 +15,10 @@ _ADDED = ("examples", "tags", "permissions")
 _MOST_LEARNT, _LONGEST_LEARNT = 5, 12  # queries, and words in one
 
 
+class MisspeltError(InputError):
+    """A restriction names no tool, and nearly names one."""
+
+
 class Override(Written):
     """The lists add to the tool's own, and the other fields replace them."""
 
@@ -57,12 +61,12 @@ def checked_overrides(
     """The tools as the user would have them, and a warning for each key that matched none.
 
     Raises:
-        InputError: A key that restricts a tool is a misspelling of that tool's name.
+        MisspeltError: A key that restricts a tool is a misspelling of that tool's name.
     """
     changed, unmatched = overridden(tools, overrides)
     for key in unmatched:
         if overrides[key].restricts and (meant := tools_meant_by(key, changed)):
-            raise InputError(misspelling("overrides", key, meant[0]))
+            raise MisspeltError(misspelling("overrides", key, meant[0]))
     return changed, unmatched_warnings(unmatched, overrides)
 
 

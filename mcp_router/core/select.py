@@ -1,18 +1,19 @@
-"""One query, from top to bottom."""
+"""One query, from top to bottom: policy, parse, match, decide and fill."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
-from mcp_router.core.budget import fill, line_up
+from mcp_router.core.budget import fill
 from mcp_router.core.index import CatalogIndex
 from mcp_router.core.language.chat import Wording, wording_of
 from mcp_router.core.language.sentences import Message, read_message
 from mcp_router.core.policy import Policy
 from mcp_router.core.ranking.conversation import Earlier, accepted_offer, readings_of
-from mcp_router.core.ranking.decision import Claim, Ranking, claims_of
+from mcp_router.core.ranking.decision import Ranking, WeighedStep, weigh_steps
 from mcp_router.core.ranking.embeddings import EmbeddingError
 from mcp_router.core.ranking.features import Reranked, Situation, rerank, ruled_out_by
-from mcp_router.core.ranking.fit import need_of, strength_of
-from mcp_router.core.ranking.query import Parser, Reading, Step
+from mcp_router.core.ranking.fit import fit_of, need_of
+from mcp_router.core.ranking.query import Parser, Reading
 from mcp_router.core.ranking.retrieval import Retriever
 from mcp_router.core.request import Request
 from mcp_router.core.verdict import Verdict
@@ -23,24 +24,29 @@ class _Query(NamedTuple):
     readings: list[Reading]
     last_tool: int | None
     wording: Wording | None
-    """For a person's message."""
+    """What the wording of a person's message says. Any other query has none."""
 
 
-class _Retrieved(NamedTuple):
-    bm25: list[list[list[float]]]
-    """For each reading and each of its steps, each tool's."""
-    is_blended: bool = False
-    embedding_fault: str = ""
+def select(
+    request: Request, index: CatalogIndex, server: str | None = None, *, may_shorten: bool = False
+) -> Verdict:
+    """Decide a request.
 
-
-def select(request: Request, index: CatalogIndex, server: str | None = None) -> Verdict:
-    """Decide a request. With `server`, only that server's tools compete."""
+    Args:
+        request: What is asked.
+        index: The tools.
+        server: If given, only this server's tools compete.
+        may_shorten: The answer will carry the tools' definitions, so a best tool that is over the
+            budget can be given as its signature.
+    """
     excluded, retriever = index.competition(Policy.of(request, server))
     query = _parse(request, index, retriever)
-    retrieved = _retrieve(query, index, retriever)
-    reranked = _rerank(query, retrieved, index, retriever)
-    ranking = _decide(request, query, reranked, index, retriever)
-    kept, too_large = fill(line_up(request, index, ranking, excluded), request, index)
+    try:
+        similarities, embedding_fault = _similarities(query, index, retriever), ""
+    except EmbeddingError as error:
+        similarities, embedding_fault = {}, str(error)
+    results = [_match(each, query, similarities, index, retriever) for each in query.readings]
+    ranking = _decide(request, query, results, index, retriever)
     return Verdict(
         request=request,
         index=index,
@@ -49,18 +55,16 @@ def select(request: Request, index: CatalogIndex, server: str | None = None) -> 
         steps=[step for reading in query.readings for step in reading.steps],
         ruled_out=query.message.ruled_out,
         wording=query.wording,
-        is_blended=retrieved.is_blended,
-        embedding_fault=retrieved.embedding_fault,
+        embedding_fault=embedding_fault,
         ranking=ranking,
-        kept=kept,
-        too_large=too_large,
+        filling=fill(request, index, ranking, excluded, may_shorten=may_shorten),
     )
 
 
 def _parse(request: Request, index: CatalogIndex, retriever: Retriever) -> _Query:
     parser = Parser(request, retriever)
     message = read_message(request.query)
-    steps = parser.steps(message)
+    steps = parser.request_steps(message)
     last_tool = _last_tool(request, index)
     is_in_conversation = last_tool is not None or any(request.history)
     if not is_in_conversation and not request.chat:
@@ -69,7 +73,8 @@ def _parse(request: Request, index: CatalogIndex, retriever: Retriever) -> _Quer
     wording = wording_of(message)
     readings = [Reading(steps)]
     if is_in_conversation:
-        texts = *request.history, "" if last_tool is None else index.tools[last_tool].name
+        tool_name = "" if last_tool is None else index.tools[last_tool].name
+        texts = request.history.request, request.history.reply, tool_name
         earlier = Earlier(*(parser.steps(read_message(text)) for text in texts))
         readings = readings_of(steps, wording, earlier, index.inverted)
         # "Yes" wants a tool if what was offered does.
@@ -92,80 +97,62 @@ def _with_terms(reading: Reading) -> Reading:
     return reading._replace(steps=[step for step in reading.steps if step.terms])
 
 
-def _retrieve(query: _Query, index: CatalogIndex, retriever: Retriever) -> _Retrieved:
-    bm25: list[list[list[float]]] = []
-    for reading in query.readings:
-        bm25.append([retriever.retrieve(step.terms) for step in reading.steps])
-    if index.embeddings is None or not any(bm25):
-        return _Retrieved(bm25)
-    texts = list({_text_of(step): None for reading in query.readings for step in reading.steps})
-    try:
-        similarities = index.embeddings.similarities(texts)
-    except EmbeddingError as error:
-        return _Retrieved(bm25, embedding_fault=str(error))
-    for reading, scores in zip(query.readings, bm25, strict=True):
-        for at, step in enumerate(reading.steps):
-            row = similarities[texts.index(_text_of(step))]
-            scores[at] = [
-                0.65 * a + (0 if i in retriever.excluded else 2 * max(0, b))
-                for i, (a, b) in enumerate(zip(scores[at], row, strict=True))
-            ]
-    return _Retrieved(bm25, is_blended=True)
+def _similarities(
+    query: _Query, index: CatalogIndex, retriever: Retriever
+) -> dict[str, list[float]]:
+    """For each step's text, each tool's similarity to it. Without an `embed_fn` there are none."""
+    if index.embeddings is None or not retriever.competing:
+        return {}
+    texts = {step.text: None for reading in query.readings for step in reading.steps}
+    return index.embeddings.similarities(list(texts), retriever.competing)
 
 
-def _text_of(step: Step) -> str:
-    return " ".join([chunk.text for chunk in step.chunks])
-
-
-def _rerank(
-    query: _Query, retrieved: _Retrieved, index: CatalogIndex, retriever: Retriever
-) -> list[list[Reranked]]:
-    """For each reading, the results of those of its steps that met any tool."""
+def _match(
+    reading: Reading,
+    query: _Query,
+    similarities: Mapping[str, list[float]],
+    index: CatalogIndex,
+    retriever: Retriever,
+) -> list[Reranked]:
+    """The matches of each step of one reading. A step that met no tool is left out."""
     ruled_out = ruled_out_by(query.message.ruled_out, index.inverted)
-    reranked = []
-    for reading, scores in zip(query.readings, retrieved.bm25, strict=True):
-        met = [(step, bm25) for step, bm25 in zip(reading.steps, scores, strict=True) if any(bm25)]
-        results = []
-        for step, bm25 in met:
-            others = [its for other, its in met if other is not step and other.stage <= step.stage]
-            situation = Situation(
-                step, bm25, others, reading, query.last_tool, index.tools, retriever
-            )
-            results.append(rerank(situation, index.priors(step.intent), ruled_out))
-        reranked.append(results)
-    return reranked
+    retrieved = [(step, retriever.retrieve(step.terms)) for step in reading.steps]
+    results = []
+    for step, bm25 in retrieved:
+        similarity = similarities.get(step.text, [])
+        if not any(bm25) and not any(similarity):
+            continue
+        context = [scores for other, scores in retrieved if other.is_context_of(step)]
+        situation = Situation(
+            step, bm25, context, similarity, reading, query.last_tool, index.tools, retriever
+        )
+        results.append(rerank(situation, index.priors(step.change), ruled_out))
+    return results
 
 
 def _decide(
     request: Request,
     query: _Query,
-    reranked: list[list[Reranked]],
+    results: list[list[Reranked]],
     index: CatalogIndex,
     retriever: Retriever,
 ) -> Ranking:
     weights, chunks = index.weights, query.message.chunks
-    weighed = []
-    for reading, results in zip(query.readings, reranked, strict=True):
-        if results:
-            best = max([result.top for result in results])
-            own = strength_of(best, reading.steps, retriever)
-            weighed.append((reading.likelihood * min(1.0, own), reading.likelihood * own, results))
-    surest, strength, _ = max(weighed, key=lambda each: each[:2], default=(0.0, 0.0, []))
-    claims: list[Claim] = []
-    for fit, _, results in weighed:
-        if fit:
-            claims += claims_of(results, fit / surest, weights)
+    fits = []
+    for reading, its_results in zip(query.readings, results, strict=True):
+        fits.append(reading.likelihood * fit_of(its_results, reading.steps, retriever))
+    fit = max(fits, default=0.0)
+    steps: list[WeighedStep] = []
+    for its_fit, its_results in zip(fits, results, strict=True):
+        if its_fit:
+            steps += weigh_steps(its_results, its_fit / fit, weights)
 
-    named = {}
-    if weights.named:
-        called = index.names.called(request.query, chunks)
-        named = {at: word for at, word in called.items() if at not in retriever.excluded}
+    called = index.names.called(request.query, chunks)
+    named = {at: word for at, word in called.items() if at not in retriever.excluded}
     look_ups = {}
-    for leader in [claim.result.leader for claim in claims if claim.turn and not named]:
+    for leader in [step.result.leader for step in steps if step.is_major and not named]:
         if (found := index.look_ups.needed_by(leader, chunks, retriever.excluded)) is not None:
             look_ups[leader] = found
 
-    need = 1.0
-    if query.wording:
-        need = need_of(query.wording.wants, max(strength, 1.0) if named else strength, weights)
-    return Ranking(claims, strength, need, named, look_ups, retriever.competing, weights)
+    need = need_of(query.wording.wants, 1.0 if named else fit, weights) if query.wording else 1.0
+    return Ranking(steps, fit, need, named, look_ups, retriever.competing, weights)

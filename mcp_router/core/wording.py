@@ -1,34 +1,44 @@
-"""A verdict as the answer that callers get. Its reasons become text here, and are never parsed."""
+"""A verdict as the `Selection` that callers get."""
 
 from typing import Any
 
-from mcp_router.core.answer import Choice, Selection
-from mcp_router.core.budget import Kept
+from mcp_router.core.answer import Choice, Decision, Fallback, Rejection, Selection
+from mcp_router.core.budget import Kept, declared_fallback, substitutes
+from mcp_router.core.policy import Policy
+from mcp_router.core.ranking.evidence import matched_words
+from mcp_router.core.remarks import abstain_reason, remarks_on
 from mcp_router.core.verdict import Verdict
 
 
 def selection_of(verdict: Verdict) -> Selection:
-    """A member that does not apply is left unset, so that the answer's JSON lacks it."""
+    """The answer. A member that does not apply is left unset, so that its JSON lacks it."""
+    kept = verdict.filling.kept
     members: dict[str, Any] = {}
-    if verdict.abstain_reason:
-        members["abstain_reason"] = verdict.abstain_reason
+    decision: Decision = "fallback" if verdict.request.failed_tool_id else "select"
+    if not kept:
+        decision = "abstain"
+        members["abstain_reason"] = abstain_reason(verdict)
     if not verdict.request.omit_rejected:
-        members["rejected"] = verdict.rejections()
+        members["rejected"] = _rejections(verdict)
+    reasons = _leading_reasons(verdict) + [remark.code for remark in remarks_on(verdict)]
     return Selection(
-        decision=verdict.decision,
-        selected=tuple([_choice(kept, verdict) for kept in verdict.kept]),
-        fallback=verdict.fallback(),
-        total_tokens=sum([kept.tokens for kept in verdict.kept]),
-        reasons=tuple(_reasons(verdict)),
+        decision=decision,
+        selected=tuple([_choice(each, verdict) for each in kept]),
+        fallback=_fallback(verdict),
+        total_tokens=sum([each.tokens for each in kept]),
+        reasons=tuple(reasons),
         **members,
     )
 
 
 def _choice(kept: Kept, verdict: Verdict) -> Choice:
-    tool = kept.tool
+    tool, position = kept.tool, kept.ranked.position
+    matched = matched_words(position, verdict.steps, verdict.retriever)
+    if not matched and position in verdict.ranking.named:  # its name is made of stopwords
+        matched = {verdict.ranking.named[position]: tool.name}
     members: dict[str, Any] = {}
-    if verdict.request.detail == "signature":
-        members["signature"] = verdict.index.signature(kept.ranked.position)
+    if kept.as_signature:
+        members["signature"] = verdict.index.signature(position)
     return Choice(
         id=tool.id,
         name=tool.name,
@@ -37,7 +47,7 @@ def _choice(kept: Kept, verdict: Verdict) -> Choice:
         relevance=kept.ranked.relevance,
         tokens=kept.tokens,
         reasons=tuple(_figures(kept, verdict)),
-        matched=verdict.matched(kept.ranked.position),
+        matched=matched,
         permissions=tool.permissions,
         max_calls=tool.max_calls,
         **members,
@@ -51,31 +61,52 @@ def _figures(kept: Kept, verdict: Verdict) -> list[str]:
         f"efficiency={100 / (100 + kept.tokens):.2f}",
         f"max_calls={kept.tool.max_calls}",
     ]
-    if verdict.is_pinned(kept):
+    if kept.is_pinned:
         figures.append("pinned")
     if kept.ranked.look_up_for is not None:
         figures.append(f"look_up_for:{verdict.index.tools[kept.ranked.look_up_for].id}")
     return figures
 
 
-def _reasons(verdict: Verdict) -> list[str]:
-    failed, large = verdict.request.failed_tool_id, verdict.over_budget
-    reasons = [f"failed:{failed}"] if failed else []
-    if verdict.decision == "fallback":
-        reasons += ["bounded_fallback", *_figures(verdict.kept[0], verdict)]
-    elif best := verdict.best:
-        reasons += ["next_best" if verdict.best_skipped else "best_match", *_figures(best, verdict)]
-    elif verdict.kept:
-        reasons.append("pinned_only")
-    if large and verdict.decision != "fallback":
-        reasons.append(f"best_over_budget:{large.tool.id}:tokens={large.tokens}")
-    elif not verdict.best and (words := verdict.words_against()):
-        reasons.append(f"needs_no_tool:{','.join(words)}")
-    elif not failed and not verdict.best and (words := verdict.unmatched()):
-        reasons.append(f"unmatched:{','.join(words)}")
-    reasons += [f"pinned_not_in_catalog:{pin}" for pin in verdict.unknown_pins]
-    if verdict.abstain_reason:
-        reasons.append(verdict.abstain_reason)
-    if verdict.embedding_fault:
-        reasons.append(f"lexical_only:embed_fn failed ({verdict.embedding_fault})")
-    return reasons
+def _leading_reasons(verdict: Verdict) -> list[str]:
+    """Why the first tool is there, with its figures."""
+    kept, best = verdict.filling.kept, verdict.best
+    if failed := verdict.request.failed_tool_id:
+        replaced = ["bounded_fallback", *_figures(kept[0], verdict)] if kept else []
+        return [f"failed:{failed}", *replaced]
+    if best is None:
+        return ["pinned_only"] if kept else []
+    too_large = verdict.filling.over_budget
+    is_second = any(large.ranked.score >= best.ranked.score for large in too_large)
+    return ["next_best" if is_second else "best_match", *_figures(best, verdict)]
+
+
+def _fallback(verdict: Verdict) -> Fallback | None:
+    """What a request with the best tool as its `failed_tool_id` would turn to."""
+    request, index, best = verdict.request, verdict.index, verdict.best
+    if best is None or request.no_fallback or request.failed_tool_id:
+        return None
+    declared = declared_fallback(best.tool, index)
+    # Nothing says what an absent tool may do, so it is named only if no permission is checked.
+    is_absent = best.tool.fallback_id and declared is None
+    if is_absent and not Policy.of(request, None).checks_permissions:
+        return Fallback(id=str(best.tool.fallback_id), reasons=("not_in_catalog",))
+    failed = [best.ranked.position]
+    for other, _ in substitutes(failed, request, index, verdict.ranking, verdict.excluded):
+        if index.cost(other, request.detail) <= request.budget_tokens:
+            reason = "declared_fallback" if other == declared else "next_best"
+            return Fallback(id=index.tools[other].id, reasons=(reason,))
+    return None
+
+
+def _rejections(verdict: Verdict) -> list[Rejection]:
+    """Every tool that was not kept: the nearest miss first, and what policy ruled out last."""
+    tools, irrelevant = verdict.index.tools, verdict.index.irrelevant
+    dropped, barred = verdict.filling.dropped, verdict.barred
+    placed = {*dropped, *barred, *(kept.ranked.position for kept in verdict.filling.kept)}
+    rejections = [Rejection(id=tools[at].id, reason=cause) for at, cause in dropped.items()]
+    rejections += [irrelevant[at] for at in verdict.ranking.nearest_first() if at not in placed]
+    rejections += [Rejection(id=tools[at].id, reason=cause) for at, cause in barred.items()]
+    for tool in verdict.index.duplicates:
+        rejections.append(Rejection(id=tool.id, reason="duplicate_input"))
+    return rejections

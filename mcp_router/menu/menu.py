@@ -21,6 +21,7 @@ from mcp_router.common.validation import parse
 from mcp_router.core.index import CatalogIndex
 from mcp_router.core.profile import ToolProfile
 from mcp_router.core.ranking.decision import Ranked
+from mcp_router.core.remarks import absent_products, embedding_faults, why_nothing_fits
 from mcp_router.core.request import Request
 from mcp_router.core.select import select
 from mcp_router.menu.overview import About, what_it_is_for
@@ -136,21 +137,21 @@ class Menu:
     ) -> Found:
         """The menu for a query. Later pages have a line each for the weaker matches."""
         members = {**self.preferences, "query": query, "max_tools": 1, "budget_tokens": sys.maxsize}
-        request = parse(Request, members)
+        request = parse(Request, members | {"omit_rejected": True})
         index = index_of(catalog)
         verdict = select(request, index, server)
         ranking, tools = verdict.ranking, index.tools
         fitting = list(_matching(ranking.above(request.min_relevance)))
         ranked = (tools[hit.position] for hit in _matching(ranking.above(0.0)))
         reply = Reply(self.budget_tokens, tools=[])
+        remarks = [*absent_products(verdict), *embedding_faults(verdict)]
         if not fitting:
             reply.say("No tool fits this query.")
-            if words := verdict.unmatched():
-                reply.say(f"Nothing matched: {shortened(','.join(words), 200)}.")
+            remarks += why_nothing_fits(verdict)
         elif _is_weak(fitting):
             reply.say("These fit only weakly. If none is right, search in other words.")
-        if verdict.embedding_fault:
-            reply.say("Embeddings failed, so only words were matched.")
+        for remark in remarks:
+            reply.say(shortened(remark.sentence, 200).removesuffix(".") + ".")
         self._add_outages(reply)
         if fitting:
             shown = self._offer(reply, fitting, index, ranked)

@@ -49,13 +49,13 @@ def search_instructions(servers: Mapping[str, About]) -> str:
         f"The tools of {_names(servers)} are reached through {SEARCH}. Whenever a task touches one "
         "of these servers, search with the task in plain words, and then call what it returns."
     )
-    return _overview(opening, servers)
+    return overview(opening, servers)
 
 
 def listing_instructions(servers: Mapping[str, About]) -> str:
     """The instructions of one that lists tools. No search will bring the servers' own."""
     opening = f"These tools come from {_names(servers)}, and are named server__tool."
-    sections = [_overview(opening, servers)]
+    sections = [overview(opening, servers)]
     for server, about in servers.items():
         if own := about.instructions[:_OWN_INSTRUCTIONS_WIDTH]:
             sections.append(f"From the server {inert(server)}:\n{own}")
@@ -66,7 +66,8 @@ def _names(servers: Mapping[str, About]) -> str:
     return shortened(inert(", ".join(servers)), _NAMES_WIDTH) or "no server"
 
 
-def _overview(opening: str, servers: Mapping[str, About]) -> str:
+def overview(opening: str, servers: Mapping[str, About]) -> str:
+    """The opening, and a line on each server, in at most 2,000 characters."""
     room = _WIDTH - len(opening) - 1
     names = {server: inert(server) for server in servers}
     width = (room - sum(len(f"- {name}: \n") for name in names.values())) // max(1, len(names))

@@ -59,7 +59,7 @@ class Checker:
         changes = {"max_tools": 5, "budget_tokens": sys.maxsize, "pinned": (), "scope": scope}
         members = {name: getattr(self._preferences, name) for name in Preferences.model_fields}
         request = parse(Request, members | changes | {"query": query[:_LONGEST_QUERY]})
-        return [kept.tool for kept in select(request, self._index).kept]
+        return [kept.tool for kept in select(request, self._index).filling.kept]
 
 
 def template(tools: Iterable[ToolProfile]) -> str:

@@ -1,23 +1,21 @@
 """What a message's wording says: whether it wants a tool, and whether it follows the last one.
 
-Each is a logistic regression over the message's cues. `scripts/build_chat.py` fits both, and writes
-a line for each cue: the cue, a tab, its weight for wanting, a tab, and its weight for following.
+Each is a logistic regression over the message's cues. `scripts/build_tables.py` fits both, and
+writes a line for each cue: the cue, its weight for wanting and its weight for following, with tabs.
 """
 
 import math
-import re
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
-from mcp_router.core.language.sentences import Chunk, Message
+from mcp_router.core.language.sentences import Message
 
 PATH = Path(__file__).parent / "data" / "chat.tsv"
 BIAS = "<any>"
 
 _MOST_CHUNKS = 40  # a request is in a message's opening, or in its close
-_CODE = re.compile(r"[a-z]_[a-z]|[a-z][A-Z][a-z]+[A-Z]|^[a-z]+[A-Z]|\w\(|[=`]")
 
 
 class Wording(NamedTuple):
@@ -53,7 +51,7 @@ def cues_of(message: Message) -> dict[str, str]:
     chunks = message.chunks
     if len(chunks) > _MOST_CHUNKS:
         chunks = chunks[: _MOST_CHUNKS // 2] + chunks[-_MOST_CHUNKS // 2 :]
-    words = [(_cue_of(chunk), chunk.bare) for chunk in chunks]
+    words = [(chunk.cue, chunk.bare) for chunk in chunks]
     cues = dict(words)
     for (first, said), (second, said_next) in pairwise([("<start>", ""), *words, ("<end>", "")]):
         cues[f"{first} {second}"] = f"{said} {said_next}".strip()
@@ -73,20 +71,6 @@ def cue_value(count: int) -> float:
 def probability(log_odds: float) -> float:
     """The logistic function, in a form that cannot overflow."""
     return (1 + math.tanh(log_odds / 2)) / 2
-
-
-def _cue_of(chunk: Chunk) -> str:
-    if chunk.is_ruled_out:
-        return "<not>"
-    if chunk.kind:
-        return f"<{chunk.kind}>"
-    if _CODE.search(chunk.text):
-        return "<code>"
-    if chunk.is_quoted:
-        return "<quote>"
-    if any(map(str.isdigit, chunk.bare)):
-        return "<number>"
-    return "".join(chunk.stems[:3]) or "<mark>"
 
 
 @cache

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from mcp_router.common.memo import Memo
 from mcp_router.core.language.pasted import without_pasted
@@ -32,8 +32,7 @@ _NEGATIONS = frozenset(
 _URGING = frozenset({"forget", "hesitate"})  # "don't forget to send it" asks for sending
 _OPEN_A_CLAUSE = frozenset({"and", "but", "just", "please", "pls", "so", "-", "--", "—"})
 _LONGEST_NEGATION = 7
-
-Intent = Literal["ask", "read", "write", ""]
+_CODE = re.compile(r"[a-z]_[a-z]|[a-z][A-Z][a-z]+[A-Z]|^[a-z]+[A-Z]|\w\(|[=`]")
 
 
 class Chunk(NamedTuple):
@@ -49,6 +48,8 @@ class Chunk(NamedTuple):
     is_foreign: bool
     ends_step: bool
     may_end_step: bool
+    cue: str
+    """What the fitted tables know it by: its stem, or the kind of thing that it is."""
     is_quoted: bool = False
     is_ruled_out: bool = False
 
@@ -99,7 +100,8 @@ def _rule_out(chunks: list[Chunk]) -> list[str]:
         if forbids:
             ruled_out.append(chunk.stems[0])
         for negated in range(at - len(found[0].strip("| ").split()), at + 1):
-            chunks[negated] = chunks[negated]._replace(stems=[], content=(), is_ruled_out=forbids)
+            blank = chunks[negated]._replace(stems=[], content=(), is_ruled_out=forbids)
+            chunks[negated] = blank._replace(cue="<not>" if forbids else "<mark>")
     return ruled_out
 
 
@@ -129,29 +131,13 @@ def split_steps(chunks: list[Chunk]) -> list[list[Chunk]]:
     return steps
 
 
-def intent_of(chunks: list[Chunk]) -> Intent:
-    """Whether the step is a question, or an order whose first verb reads or changes something."""
-    words = vocabulary()
-    opening = [term for chunk in chunks[:6] for term in chunk.stems]
-    is_how_to = opening[1:2] in (["can"], ["do"])
-    if chunks and chunks[0].bare.partition("'")[0] in words.questions and not is_how_to:
-        return "ask"
-    if opening[:1] == ["new"] or opening[:2] in (["file", "a"], ["file", "an"]):
-        return "write"
-    for term in opening:
-        if term in words.reading_verbs:
-            return "read"
-        if term in words.writing_verbs:
-            return "write"
-    return ""
-
-
 def _read_chunk(text: str) -> Chunk:
     table = vocabulary()
     if text.isascii() and text.isalpha() and text.islower() and text not in _THEN:  # most are
         [(term, _)] = words = split_chunk(text)
         content = () if text in table.stopwords else words
-        return Chunk(text, text, [term], content, None, text in table.foreign, False, text in _AND)
+        is_foreign = text in table.foreign
+        return Chunk(text, text, [term], content, None, is_foreign, False, text in _AND, term)
     bare = text.lstrip(_OPENING_MARKS).rstrip(_CLOSING_MARKS)
     kind = kind_of(bare)
     bare = bare.lower()
@@ -159,16 +145,29 @@ def _read_chunk(text: str) -> Chunk:
     words = split_chunk(text)
     is_foreign = not text.isupper() and any(fold(word) in table.foreign for _, word in words)
     is_abbreviation = text[-1] == "." and (bare in table.abbreviations or _INITIALS.fullmatch(bare))
+    if is_abbreviation:
+        kind = None
     return Chunk(
         text,
         bare,
         [term for term, _ in words],
         [] if is_then else table.content(text, words),
-        None if is_abbreviation else kind,
+        kind,
         is_foreign,
         ends_step=is_then or (text[-1] in ".?!;" and not is_abbreviation),
         may_end_step=bare in _AND or text[-1] == ",",
+        cue=_cue_of(text, kind, words),
     )
+
+
+def _cue_of(text: str, kind: str | None, words: Sequence[Word]) -> str:
+    if kind:
+        return f"<{kind}>"
+    if _CODE.search(text):
+        return "<code>"
+    if any(map(str.isdigit, text)):
+        return "<number>"
+    return "".join([term for term, _ in words[:3]]) or "<mark>"
 
 
 _chunks = Memo(_read_chunk, capacity=20_000)
@@ -187,4 +186,6 @@ def _scan(text: str) -> Iterator[Chunk]:
         for chunk in map(_chunks.__getitem__, part.split()):
             if number % 2:
                 chunk = chunk._replace(is_quoted=True, ends_step=False, may_end_step=False)
+                if not chunk.kind and chunk.cue != "<code>":
+                    chunk = chunk._replace(cue="<quote>")
             yield chunk

@@ -1,6 +1,7 @@
 """Reading a value in a query as its kind: `#general` says "channel", whatever the channel."""
 
 import re
+from itertools import pairwise
 
 _MONTHS = "January|February|March|April|June|July|August|September|October|November|December"
 _DAYS = "(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day"
@@ -21,6 +22,7 @@ _VALUE = re.compile(
     """,
     re.VERBOSE | re.ASCII,
 )
+_IDENTIFIER = re.compile(r"(?=(?:\D*\d){2})[\w:-]+")
 # SHA-256 looks like an issue, and read/write like a repository.
 AMBIGUOUS_KINDS = frozenset({"issue", "repository", "file"})
 
@@ -29,3 +31,27 @@ def kind_of(chunk: str) -> str | None:
     """The kind of value that a text without spaces is, if any."""
     found = _VALUE.fullmatch(chunk)
     return found.lastgroup if found else None
+
+
+def is_reference(chunk: str, kind: str | None) -> bool:
+    """Whether a text without spaces points at one thing, as a link, a key or a number does."""
+    if kind:
+        return kind in ("issue", "url")
+    return bool(_IDENTIFIER.fullmatch(chunk))
+
+
+def parts_of_link(link: str) -> tuple[str, str]:
+    """A link's host without its ending, and the kind of thing that its path leads to, or "".
+
+    >>> parts_of_link("https://github.com/acme/shop/issues/12/comments?tab=all")
+    ('github', 'issues')
+    """
+    address = re.split("[?#]", link.rpartition("://")[2])[0]
+    host, *path = address.split("/")
+    name = host.rpartition(".")[0]
+    for before, part in pairwise(["", *path]):
+        if kind_of(part) == "issue":
+            return name, "issue"
+        if any(map(str.isdigit, part)):
+            return name, before
+    return name, ""

@@ -48,15 +48,18 @@ class Vocabulary:
         self.foreign_stopwords = words("foreign_stopwords", "also_english")
         self.abbreviations = words("abbreviations")
         self.questions = words("questions")
-        self.step_openers = words("reading_verbs", "writing_verbs", "questions", "openers")
+        self.step_openers = words("questions", "openers")
         self.assent, self.again, self.closing = words("assent"), words("again"), words("closing")
         self.besides, self.continuing = words("besides"), words("continuing")
         self.insistence = words("insistence")
         self.small_talk = words("assent", "again", "besides", "closing", "filler")
-        self._verbs = words("reading_verbs", "writing_verbs")
-        self.sure_verbs = self._verbs - words("also_nouns")
+        self.verbs = words("reading_verbs", "writing_verbs", "destroying_verbs")
+        self.step_openers |= self.verbs
+        self.also_nouns = words("also_nouns")
+        self.sure_verbs = self.verbs - self.also_nouns
         self.reading_verbs = frozenset(stems(data["reading_verbs"]))
-        self.writing_verbs = frozenset(stems(data["writing_verbs"]))
+        self.destroying_verbs = frozenset(stems(data["destroying_verbs"]))
+        self.writing_verbs = frozenset(stems(data["writing_verbs"])) | self.destroying_verbs
 
         self._opposites: dict[str, frozenset[str]] = {}
         for pair in map(stems, data["opposites"].splitlines()):
@@ -100,11 +103,14 @@ class Vocabulary:
         word = words[0][1]
         return words if fold(word) not in self.stopwords or (chunk.isupper() and word[1:]) else ()
 
-    def only_reads(self, name: Sequence[Word]) -> bool:
-        """Whether a tool's name says that it reads. A verb that cannot be a noun decides."""
-        verbs = [stem for stem, word in name if word in self.sure_verbs][:1]
-        verbs = verbs or [stem for stem, word in name if word in self._verbs]
-        return not self.reading_verbs.isdisjoint(verbs)
+    def main_verb(self, name: Sequence[Word]) -> str:
+        """The stem of the verb in a tool's name, or "". A verb that cannot be a noun decides."""
+        verbs = [stem for stem, word in name if word in self.sure_verbs]
+        verbs = verbs or [stem for stem, word in name if word in self.verbs]
+        reading = [stem for stem in verbs if stem in self.reading_verbs]
+        if reading and not any(word in self.sure_verbs for _, word in name):
+            return reading[0]  # `order_search` searches, and does not order
+        return verbs[0] if verbs else ""
 
     def opposite_verbs(self, stem: str) -> frozenset[str]:
         """The verbs that one must not be taken for, however near it is to them."""

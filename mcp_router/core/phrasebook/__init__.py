@@ -77,6 +77,13 @@ def purpose(tool_names: Iterable[str], server: str = "") -> str:
     return next((f"{page.product}: {page.purpose}" for page, _ in found.most_common(1)), "")
 
 
+@cache
+def pages_by_product() -> dict[str, Page]:
+    """By a product's name in lower case, the longest page that is for it."""
+    by_length = sorted(pages(), key=lambda page: len(page.tools))
+    return {page.product.lower(): page for page in by_length}
+
+
 def _words(name: str) -> list[str]:
     return [word.lower() for word in _WORD.findall(name[-_OPENING:])]
 

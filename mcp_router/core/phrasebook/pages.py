@@ -31,6 +31,11 @@ class Page:
         return dict(line.split(": ", 1) for line in self._body.splitlines())
 
     @cached_property
+    def name_stems(self) -> frozenset[str]:
+        """All that the names of its tools talk of."""
+        return frozenset(stem for stem, _ in vocabulary().content_words(" ".join(self.tools)))
+
+    @cached_property
     def stems(self) -> frozenset[str]:
         """All that the page talks of."""
         text = " ".join([self.product, self.purpose, self._body])

@@ -20,11 +20,14 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from mcp_router.core.language.chat import Wording, probability
+from mcp_router.core.language.intent import UNDECIDED, chance_of_change
 from mcp_router.core.language.vocabulary import vocabulary
 from mcp_router.core.ranking.look_ups import finds_things
 from mcp_router.core.ranking.postings import InvertedIndex
 from mcp_router.core.ranking.query import Reading, Step
 from mcp_router.core.ranking.retrieval import Term
+
+_OPENING_WORDS = 6
 
 
 class Earlier(NamedTuple):
@@ -69,7 +72,7 @@ def readings_of(
 
 def accepted_offer(steps: list[Step], earlier: Earlier) -> list[Step]:
     """What the message agrees to: the reply's last question, or else its last sentence."""
-    is_reply = not _own_terms(steps) and not any(step.intent == "ask" for step in steps)
+    is_reply = not _own_terms(steps) and not any(map(_is_question, steps))
     if not is_reply and vocabulary().assent.isdisjoint(_words_of(steps)[:3]):
         return []
     sentences: list[list[Step]] = [[]]
@@ -88,7 +91,7 @@ def _repeats(steps: list[Step]) -> bool:
     words, said = vocabulary(), _words_of(steps)
     if not words.again.isdisjoint(said):
         return True
-    if any(step.intent in ("read", "write") for step in steps):  # "email her too" has its own
+    if any(map(_has_verb, steps)):  # "email her too" has an action of its own
         return False
     opening = "and" if said[1:2] == ["about"] else "".join(said[:1])
     return opening in words.continuing or not words.besides.isdisjoint(said)
@@ -112,7 +115,6 @@ def _borrowing(
 ) -> Reading:
     """The reading, with the terms that it borrows in its first step."""
     weights, reliance = index.weights, reading.reliance
-    orders = [step.intent for step in reading.steps + offer if step.intent in ("read", "write")]
     faint = again = weights.earlier * reliance**2
     if reading.repeats:
         again += weights.repeated * reliance
@@ -131,17 +133,34 @@ def _borrowing(
                 continue
             if share * term.weight > (borrowed[stem].weight if stem in borrowed else 0):
                 borrowed[stem] = Term(share * term.weight, term.word, "")
-    if (
-        not reading.repeats
-        and "write" not in orders
-        and finds_things(list(_own_terms(earlier.tool_name)))
-    ):
-        borrowed["get"] = Term(weights.details * reliance, "get", "")
     first, *rest = reading.steps
-    first = first._replace(terms=borrowed | first.terms)
-    if orders and not first.intent:
-        first = first._replace(intent=orders[0])
+    change = _change_asked(first, offer or (earlier.request if reading.repeats else []))
+    is_after_a_search = finds_things(list(_own_terms(earlier.tool_name)))
+    if is_after_a_search and not reading.repeats and change <= UNDECIDED:
+        borrowed["get"] = Term(weights.details * reliance, "get", "")
+    first = first._replace(terms=borrowed | first.terms, change=change)
     return reading._replace(steps=[first, *rest])
+
+
+def _change_asked(step: Step, referred_to: list[Step]) -> float:
+    """How likely a follow-up is to ask for a change. "Yes, do" asks for what was offered."""
+    if _has_verb(step) and step.terms:
+        return step.change
+    chunks = [chunk for each in referred_to for chunk in each.chunks]
+    if not chunks:
+        return step.change if step.terms else UNDECIDED
+    # An offer is phrased as a question, so it is read from its verb on: "Shall I cancel it?"
+    verbs = [at for at, chunk in enumerate(chunks) if chunk.bare in vocabulary().sure_verbs]
+    return chance_of_change(chunks[verbs[0] if verbs else 0 :])
+
+
+def _is_question(step: Step) -> bool:
+    return bool(step.chunks) and step.chunks[0].bare.partition("'")[0] in vocabulary().questions
+
+
+def _has_verb(step: Step) -> bool:
+    verbs = vocabulary().verbs - vocabulary().small_talk
+    return not _is_question(step) and not verbs.isdisjoint(_words_of([step])[:_OPENING_WORDS])
 
 
 def _own_terms(steps: Iterable[Step]) -> dict[str, Term]:

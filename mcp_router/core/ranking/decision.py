@@ -1,191 +1,200 @@
-"""Decide, second: from each step's matches to one order of tools, with a relevance for each."""
+"""Decide, second: from each step's matches to one order of tools, with a relevance for each.
+
+A tool's share is its match as a fraction of the best match of its step, times the step's weight.
+The score orders the tools, and the relevance is held against the floor:
+
+    score      = share × fit, arranged so that every step's best tool comes before any second best
+    relevance  = the lesser of share ^ share_power and need × fit ^ fit_power
+"""
 
 import math
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from mcp_router.core.ranking.features import Reranked
 from mcp_router.core.ranking.weights import Weights
 
 _DIGITS = 4
-_TIERS = (0.2, 0.05)  # shares; most callers stop long before the tail, so it is ranked last
 
 
-class Claim(NamedTuple):
-    """How much say a step has."""
+class WeighedStep(NamedTuple):
+    """A step's matches, and how much they count beside those of the other steps."""
 
     result: Reranked
-    share: float
-    """That of its best tool."""
-    turn: float
-    """Its best tool's place among the other steps' best, or 0 if it has no right to one."""
+    weight: float
+    """From 0 to 1. It is the share of the step's best tool."""
+    is_major: bool
+    """Whether the step matched well enough to reserve a place for its best tool."""
+
+    def share_of(self, position: int) -> float:
+        """One tool's share in this step."""
+        return self.weight * self.result.matches[position] / self.result.top
 
 
 class Ranked(NamedTuple):
-    """A tool's place: its score is share × turn × fit × named + bonus."""
+    """A tool's place in the order."""
 
-    score: float
     position: int
+    score: float
     relevance: float
+    step: WeighedStep | None
+    """The step that the tool answers best."""
     leads: bool
-    """Whether it is the best tool for a step."""
-    result: Reranked | None
-    """That of the step that it answers best."""
-    share: float
-    turn: float
-    named: float
-    bonus: float
+    """Whether it is the best tool of a major step."""
     look_up_for: int | None = None
     """The tool that it follows, and finds an id for."""
 
 
-def claims_of(results: Sequence[Reranked], weight: float, weights: Weights) -> list[Claim]:
-    """The claims of one reading's steps. `weight` is the reading's, beside the best reading's."""
-    best = max(result.top for result in results)
-    claims = []
-    for result in results:
-        stage = result.step.stage
+def weigh_steps(results: Sequence[Reranked], weight: float, weights: Weights) -> list[WeighedStep]:
+    """The steps of one reading, whose own `weight` is 1 if it is the best reading."""
+    subject = next((result for result in results if result.step.is_subject), None)
+    parts = [result for result in results if result is not subject]
+    best = max((result.top for result in parts), default=0.0)
+    steps = [WeighedStep(subject, weight * weights.subject, is_major=True)] if subject else []
+    for result in parts:
         # What follows "then" is a request of its own, unless it matches much worse than the rest.
-        rival = max(other.top for other in results if other.step.stage == stage)
-        share = weight * math.sqrt(result.top / max(rival, best * weights.major_step))
-        turn = 0.0
-        if result.top >= best * weights.minor_step:
-            turn = share * weights.later**stage
-        claims.append(Claim(result, share, turn))
-    return claims
+        rival = max(other.top for other in parts if other.step.stage == result.step.stage)
+        standing = math.sqrt(result.top / max(rival, best * weights.major_step))
+        if subject:  # a sentence whose best tool is beside the subject is only a remark
+            standing *= math.pow(subject.matches[result.leader] / subject.top, weights.agreement)
+        is_major = result.top >= best * weights.minor_step
+        steps.append(WeighedStep(result, weight * standing, is_major))
+    return steps
 
 
-@dataclass(frozen=True)
 class Ranking:
-    """One query against the tools that policy lets compete. Tools are placed as they are read."""
+    """One query against the tools that policy lets compete.
 
-    claims: Sequence[Claim]
-    strength: float
-    """The fit, before it is capped at 1."""
-    need: float
-    """How likely a person's message is to want a tool. For any other query it is 1."""
-    named: dict[int, str]
-    """The tools that the query calls by name, and the words that name them."""
-    look_ups: dict[int, int]
-    """For a step's best tool, the one that finds an id for it."""
-    competing: Sequence[int]
-    weights: Weights
+    Args:
+        steps: The steps of every reading.
+        fit: From 0 to 1, how well the best match answers the query.
+        need: How likely a person's message is to want a tool. For any other query it is 1.
+        named: The tools that the query calls by name, and the words that name them.
+        look_ups: For a step's best tool, the tool that finds an id for it.
+        competing: Every tool that policy lets compete.
+        weights: The constants.
+    """
 
-    @property
-    def fit(self) -> float:
-        """From 0 to 1, how well the best match answers the query."""
-        return min(1.0, self.strength)
+    def __init__(
+        self,
+        steps: Sequence[WeighedStep],
+        fit: float,
+        need: float,
+        named: dict[int, str],
+        look_ups: dict[int, int],
+        competing: Sequence[int],
+        weights: Weights,
+    ) -> None:
+        self.fit, self.need, self.named = fit, need, named
+        self._steps, self._look_ups = steps, look_ups
+        self._competing, self._weights = competing, weights
+        self._confidence = need * math.pow(fit, weights.fit_power)
+        self._leaders: dict[int, float] = {}
+        """The best tool of each major step, with its score before the fit is applied."""
+        for step in steps:
+            if step.is_major:
+                score = step.weight * weights.later**step.result.step.stage
+                leader = step.result.leader
+                self._leaders[leader] = max(score, self._leaders.get(leader, 0.0))
+        # Any other tool's share is scaled by this, which keeps it behind the last of the leaders.
+        self._behind = min(self._leaders.values(), default=1.0)
+        if len(self._leaders) > 1:
+            self._behind *= weights.later
 
     def above(self, floor: float) -> Iterator[Ranked]:
         """The tools whose relevance reaches the floor, best first, each before its look-up."""
+        shares = self._shares_above(floor)
+        scores = {position: self._score(position, share) for position, share in shares.items()}
         given = set()
-        for ranked in self._by_score(floor):
-            if ranked.position in given or ranked.relevance < floor:
+        for position in sorted(scores, key=lambda position: (-scores[position], position)):
+            ranked = self.place_of(position)
+            if position in given or ranked.relevance < floor:
                 continue
-            given.add(ranked.position)
+            given.add(position)
             yield ranked
-            look_up = self.look_ups.get(ranked.position)
+            look_up = self._look_ups.get(position)
             if look_up is not None and look_up not in given:
                 given.add(look_up)
-                yield self._as_look_up(look_up, ranked)
+                # A look-up takes the score and the relevance of the tool that it serves.
+                yield self.place_of(look_up)._replace(
+                    score=ranked.score, relevance=ranked.relevance, look_up_for=position
+                )
 
-    def places(self, positions: Sequence[int]) -> list[Ranked]:
-        """These tools' places, however low."""
-        if not positions:
-            return []
-        placed = {ranked.position: ranked for ranked in self._placed(math.inf, positions)}
-        return [placed[position] for position in positions]
+    def place_of(self, position: int) -> Ranked:
+        """One tool's place, however low."""
+        step = self._best_step_for(position)
+        share = step.share_of(position) if step else 0.0
+        relevance = min(self._confidence, math.pow(share, self._weights.share_power))
+        if position in self.named:
+            relevance = self.need
+        score, leads = self._score(position, share), position in self._leaders
+        return Ranked(position, score, round(relevance, _DIGITS), step if share else None, leads)
 
-    def replacements(self, failed: Collection[int], floor: float) -> Iterator[tuple[int, float]]:
+    def factors(self, position: int, step: WeighedStep) -> dict[str, float]:
+        """What a tool's match in a step was multiplied by, on its way to a score."""
+        share = step.share_of(position)
+        return {
+            "step": step.weight / step.result.top,
+            "turn": self._leaders.get(position, share * self._behind) / share,
+            "fit": self.fit,
+            "named": self._room_for_names(position),
+        }
+
+    def rivals_of(self, failed: Collection[int], floor: float) -> Iterator[tuple[int, float]]:
         """The other tools for a failed tool's own step, best first.
 
         Each comes with the relevance that it would have had as that step's best.
         """
-
-        def merit(claim: Claim) -> tuple[float, float]:
-            match = max([claim.result.matches[at] for at in failed], default=0.0)
-            return claim.share * match / claim.result.top, claim.turn
-
-        if not self.claims:
+        steps = filter(None, map(self._best_step_for, failed))
+        step = next(steps, None) or max(self._steps, key=lambda each: each.weight, default=None)
+        if step is None:
             return
-        result = max(self.claims, key=merit).result
-        tiers = result.candidates, self.competing
-        given = set(failed)
-        for tier in tiers:
-            for at in sorted(tier, key=result.matches.__getitem__, reverse=True):
-                relevance = self._confidence(self.strength * result.matches[at] / result.top)
-                if not result.matches[at] or round(relevance, _DIGITS) < floor:
-                    return
-                if at not in given:
-                    given.add(at)
-                    yield at, round(relevance, _DIGITS)
+        matches, top = step.result.matches, step.result.top
+        least = math.pow(floor / (self._confidence or 1), 1 / self._weights.fit_power)
+        for position in sorted(step.result.reaching(least * top), key=lambda at: -matches[at]):
+            relevance = self._confidence * (matches[position] / top) ** self._weights.fit_power
+            if position not in failed and relevance >= floor:
+                yield position, round(relevance, _DIGITS)
 
     def nearest_first(self) -> list[int]:
         """Every competing tool, roughly best first. It takes a fraction of the time of `above`."""
-        if not self.claims:
-            return list(self.competing)
-        nearness = self.claims[0].result.matches
-        for claim in self.claims[1:]:
-            nearness = list(map(max, nearness, claim.result.matches))
-        return sorted(self.competing, key=nearness.__getitem__, reverse=True)
+        if not self._steps:
+            return list(self._competing)
+        nearness = self._steps[0].result.matches
+        for step in self._steps[1:]:
+            nearness = list(map(max, nearness, step.result.matches))
+        return sorted(self._competing, key=nearness.__getitem__, reverse=True)
 
-    def _confidence(self, strength: float) -> float:
-        return self.need * math.pow(min(1.0, strength), self.weights.fit_power)
+    def _best_step_for(self, position: int) -> WeighedStep | None:
+        if len(self._steps) == 1:
+            return self._steps[0]
+        return max(self._steps, key=lambda step: step.share_of(position), default=None)
 
-    def _by_score(self, floor: float) -> Iterator[Ranked]:
-        """At least the tools that reach the floor. One may come again, with its tier."""
+    def _shares_above(self, floor: float) -> dict[int, float]:
+        """The share of at least every tool whose relevance may reach the floor."""
+        always = self.named if floor else self._competing
+        shares = dict.fromkeys(always, 0.0)
+        lowest = max(0.0, floor - 10**-_DIGITS)  # a relevance this low may be rounded up
         least = math.inf
-        lowest = max(0.0, floor - 10**-_DIGITS)  # what might be rounded up to it
-        if self._confidence(self.strength) >= lowest:
-            least = math.pow(lowest, 1 / self.weights.share_power)
-        for tier in _TIERS:
-            if tier > least:
-                head = self._placed(tier, ())
-                # The next tier may have one that ties with the last, and has an earlier id.
-                yield from (ranked for ranked in head if ranked.score > head[-1].score)
-        yield from self._placed(least, () if floor else self.competing)
-
-    def _placed(self, least: float, also: Sequence[int]) -> list[Ranked]:
-        """The tools whose share is at least `least`, the named ones and `also`, best first."""
-        weights, fit, confidence = self.weights, self.fit, self._confidence(self.strength)
-        leaders: dict[int, float] = {}
-        for result, _, turn in self.claims:
-            if turn:
-                leaders[result.leader] = max(turn, leaders.get(result.leader, 0.0))
-        # Each step gets its best tool before any gets a second.
-        behind = min(leaders.values(), default=1.0)
-        if len(leaders) > 1:
-            behind *= weights.later
-        unnamed = weights.named * weights.later if self.named else 1.0
-
-        placed = []
-        for at, (share, source) in self._shares(least, [*self.named, *also]).items():
-            leads = at in leaders
-            turn = leaders[at] / share if leads else behind
-            bonus, rest, relevance = 0.0, unnamed, min(confidence, share**weights.share_power)
-            if at in self.named:
-                bonus, rest, relevance = weights.named, 1 - weights.named, self.need
-            score = round(share * turn * fit * rest + bonus, _DIGITS)
-            relevance = round(relevance, _DIGITS)
-            placed.append(Ranked(score, at, relevance, leads, source, share, turn, rest, bonus))
-        return sorted(placed, key=lambda ranked: (-ranked.score, ranked.position))
-
-    def _shares(self, least: float, wanted: list[int]) -> dict[int, tuple[float, Reranked | None]]:
-        """Each tool's greatest share in any step, with that step's result."""
-        shares: dict[int, tuple[float, Reranked | None]] = dict.fromkeys(wanted, (0.0, None))
-        for result, claim, _ in self.claims:
-            scale = claim / result.top
-            for at in result.reaching(least / scale) + wanted:
-                share = scale * result.matches[at]
-                if at not in shares or share > shares[at][0]:
-                    shares[at] = share, result
+        if self._confidence >= lowest:
+            least = math.pow(lowest, 1 / self._weights.share_power)
+        for result, weight, _ in self._steps:
+            for position in [*result.reaching(least * result.top / weight), *self.named]:
+                share = weight * result.matches[position] / result.top
+                if share >= shares.get(position, 0.0):
+                    shares[position] = share
         return shares
 
-    def _as_look_up(self, position: int, served: Ranked) -> Ranked:
-        """It takes the score and the relevance of the tool that it serves."""
-        [own] = self.places([position])
-        bonus = own.bonus + served.score - own.score
-        return own._replace(
-            score=served.score, relevance=served.relevance, bonus=bonus, look_up_for=served.position
-        )
+    def _score(self, position: int, share: float) -> float:
+        score = self._leaders.get(position, share * self._behind) * self.fit
+        if self.named:
+            score *= self._room_for_names(position)
+        if position in self.named:
+            score += self._weights.named
+        return round(score, _DIGITS)
+
+    def _room_for_names(self, position: int) -> float:
+        """The factor that keeps every tool which is called by name ahead of every other."""
+        if position in self.named:
+            return 1 - self._weights.named
+        return self._weights.named * self._weights.later if self.named else 1.0

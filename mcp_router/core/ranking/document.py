@@ -9,6 +9,7 @@ from typing import Any
 from mcp_router.core.language.vocabulary import vocabulary
 from mcp_router.core.language.words import Word, split_compound
 from mcp_router.core.profile import ToolProfile
+from mcp_router.core.ranking.jobs import job_of
 from mcp_router.schema.structure import COMBINATORS, properties_of, walk
 
 _SCHEMA_LEVELS = 3
@@ -40,11 +41,8 @@ class Document:
         self.name, self.tags, self.server = _stems(name), _stems(tags), _stems(server)
         self.description, self.parameters = _stems(description), _stems(parameters)
         self.examples = _stems(examples)
-        self.noun = name[-1] if name else ("", "")
-        """The last word of its name."""
         self.server_name = tool.server
-        reads = hints.get("readOnlyHint", False if hints.get("destructiveHint") else None)
-        self.reads = vocabulary().only_reads(name) if reads is None else reads is True
+        self.job = job_of(tool, description, self.server)
         self.deprecated = "deprec" in self.written and bool(_DEPRECATED.search(tool.description))
 
 

@@ -3,6 +3,7 @@
 import math
 from array import array
 from collections.abc import Callable, Iterable, Sequence
+from statistics import median_low
 from threading import Lock
 from typing import Any
 
@@ -91,8 +92,12 @@ class Embeddings:
         self._tools, self._embedder = tools, embedder
         self._vectors = [] if embedder.on_fault else embedder.of_tools(tools)
 
-    def similarities(self, texts: list[str]) -> list[list[float]]:
-        """For each text, its cosine with each tool. Any failure is an `EmbeddingError`."""
+    def similarities(self, texts: list[str], competing: Sequence[int]) -> dict[str, list[float]]:
+        """For each text, how far each tool stands out: 0 is the median tool, 1 the text itself.
+
+        Raises:
+            EmbeddingError: The `embed_fn` failed.
+        """
         try:
             self._vectors = self._vectors or self._embedder.of_tools(self._tools)
             queries = self._embedder(texts)
@@ -100,7 +105,18 @@ class Embeddings:
             if self._embedder.on_fault:
                 self._embedder.on_fault(type(error).__name__)
             raise EmbeddingError(type(error).__name__) from None
-        return [[_cosine(query, vector) for vector in self._vectors] for query in queries]
+        rows = (self._margins(query, competing) for query in queries)
+        return dict(zip(texts, rows, strict=True))
+
+    def _margins(self, query: Vector, competing: Sequence[int]) -> list[float]:
+        cosines = {at: _cosine(query, self._vectors[at]) for at in competing}
+        # Models differ widely in the cosine of unrelated texts. Measuring from the median tool
+        # puts them all on one scale.
+        usual = min(median_low(cosines.values()), 0.99) if len(cosines) > 1 else 0.0
+        margins = [0.0] * len(self._vectors)
+        for position, cosine in cosines.items():
+            margins[position] = max(0.0, cosine - usual) / (1 - usual)
+        return margins
 
 
 def _texts_of(tool: ToolProfile) -> _Texts:

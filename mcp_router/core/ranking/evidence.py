@@ -7,6 +7,10 @@ from mcp_router.core.ranking.expansion import Relation
 from mcp_router.core.ranking.query import Step
 from mcp_router.core.ranking.retrieval import Retriever
 
+LONGEST_WORD = 60
+_MOST_MATCHED = 24
+_CLOSE_ENOUGH_TO_SHOW = 0.15  # fainter likenesses would bury the evidence that counts
+
 
 class Evidence(NamedTuple):
     """What one term gave one tool."""
@@ -39,6 +43,18 @@ def evidence_for(position: int, steps: Iterable[Step], retriever: Retriever) -> 
                 Evidence(term.word, met, closeness, relation, in_example, not term.origin, points)
             )
     return found
+
+
+def matched_words(position: int, steps: Iterable[Step], retriever: Retriever) -> dict[str, str]:
+    """The query's words, each with the word of this tool that gave it most."""
+    pairs: dict[str, str] = {}
+    for each in evidence_for(position, steps, retriever):
+        if each.closeness >= _CLOSE_ENOUGH_TO_SHOW and len(pairs) < _MOST_MATCHED:
+            met = each.met[:LONGEST_WORD]
+            if each.in_example:
+                met += " (example)"
+            pairs.setdefault(each.word[:LONGEST_WORD], met)
+    return pairs
 
 
 def unmatched_words(steps: Iterable[Step], retriever: Retriever) -> list[str]:

@@ -4,30 +4,33 @@ A feature's weight is the field of `Weights` that has its name. The prior and th
 every tool. The others only ever raise a match, so it is enough to work them out for the best few.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from operator import mul
 from typing import NamedTuple
 
-from mcp_router.core.language.sentences import Intent
 from mcp_router.core.language.vocabulary import vocabulary
 from mcp_router.core.language.words import stems
 from mcp_router.core.profile import ToolProfile
+from mcp_router.core.ranking.jobs import Effect
+from mcp_router.core.ranking.look_ups import finds_things
 from mcp_router.core.ranking.postings import InvertedIndex
 from mcp_router.core.ranking.query import Reading, Step
 from mcp_router.core.ranking.retrieval import Retriever
 
 
 def prior_values(
-    tool: ToolProfile, position: int, intent: Intent, index: InvertedIndex
+    tool: ToolProfile, position: int, change: float, index: InvertedIndex
 ) -> dict[str, float]:
-    """The features that depend on nothing but the tool and the step's intent."""
+    """The features that depend only on the tool, and on how likely the step is to ask a change."""
     document = index.documents[position]
+    effect = document.job.effect
+    surely_reads, surely_changes = max(0.0, 1 - 2 * change), max(0.0, 2 * change - 1)
     return {
-        "question_reads": intent == "ask" and document.reads,
-        "order_reads": intent == "read" and document.reads,
-        "order_writes": intent == "write" and not document.reads,
-        # A tool without examples has fewer words to be met by, so each counts more.
-        "no_examples": not tool.examples,
+        "asked_read": surely_reads if effect is Effect.READS else 0.0,
+        "unasked_read": surely_changes if effect is Effect.READS else 0.0,
+        "unasked_change": surely_reads if effect in (Effect.CHANGES, Effect.DESTROYS) else 0.0,
+        "unasked_harm": surely_reads if effect is Effect.DESTROYS else 0.0,
         # Of a family of tools, the one with the plainest name is the one most often wanted.
         "short_name": 1 / max(1, len(set(document.name) - set(document.server))),
         "deprecated": document.deprecated,
@@ -35,12 +38,12 @@ def prior_values(
     }
 
 
-def priors(tools: Sequence[ToolProfile], index: InvertedIndex, intent: Intent) -> list[float]:
+def priors(tools: Sequence[ToolProfile], index: InvertedIndex, change: float) -> list[float]:
     """Each tool's prior: the product of those features' factors."""
     products = []
     for position, tool in enumerate(tools):
         product = 1.0
-        for name, value in prior_values(tool, position, intent, index).items():
+        for name, value in prior_values(tool, position, change, index).items():
             if value:
                 product *= 1 + getattr(index.weights, name) * value
         products.append(product)
@@ -61,9 +64,11 @@ class Situation(NamedTuple):
 
     step: Step
     bm25: list[float]
-    """Each tool's, for this step."""
-    others: list[list[float]]
-    """The same for each other step that the reading has before its next "then"."""
+    """Each tool's BM25F for this step."""
+    context: list[list[float]]
+    """Each tool's BM25F for each other step that comes before this step's "then"."""
+    similarity: list[float]
+    """Each tool's similarity to the step. Without an `embed_fn` it is empty."""
     reading: Reading
     last_tool: int | None
     tools: Sequence[ToolProfile]
@@ -95,26 +100,44 @@ def name_covered(situation: Situation, candidates: list[int]) -> list[float]:
 
 def context(situation: Situation, candidates: list[int]) -> list[float]:
     """The tool's BM25F in the other steps, as a multiple of that in this one."""
-    if not situation.others:
+    if not situation.context:
         return []
     values = []
     for at in candidates:
         elsewhere = 0.0
-        for bm25 in situation.others:
+        for bm25 in situation.context:
             elsewhere += bm25[at]
         values.append(elsewhere / situation.bm25[at])
     return values
 
 
-def number(situation: Situation, candidates: list[int]) -> list[float]:
-    """Whether the step and the tool's name agree on "issue" or "issues"."""
+def same_noun(situation: Situation, candidates: list[int]) -> list[float]:
+    """Whether the step says what the tool acts on, and agrees with it on "issue" or "issues"."""
     documents = situation.retriever.index.documents
     words = {stem: term.word for stem, term in situation.step.terms.items() if term.origin}
     values = []
     for at in candidates:
-        stem, word = documents[at].noun
+        stem, word = documents[at].job.noun
         values.append(stem in words and words[stem].endswith("s") == word.endswith("s"))
     return list(map(float, values))
+
+
+def reads_one(situation: Situation, candidates: list[int]) -> list[float]:
+    """For a step that points at one thing, whether the tool gets one such thing."""
+    step, documents = situation.step, situation.retriever.index.documents
+    if not step.reads_one:
+        return []
+    values = []
+    for at in candidates:
+        job, name = documents[at].job, documents[at].name
+        gets_one = job.effect is Effect.READS and not finds_things(name)
+        if not gets_one or (job.noun[1].endswith("s") and not job.noun[1].endswith("ss")):
+            values.append(0.0)
+        else:
+            named = len(job.things & step.terms.keys()) / max(1, len(job.things))
+            w = situation.retriever.index.weights.x_named
+            values.append(step.reads_one * (1 - w + w * named))
+    return values
 
 
 def server_named(situation: Situation, candidates: list[int]) -> list[float]:
@@ -157,7 +180,8 @@ def last_server(situation: Situation, candidates: list[int]) -> list[float]:
 FEATURES: dict[str, Callable[[Situation, list[int]], list[float]]] = {
     "name_covered": name_covered,
     "context": context,
-    "number": number,
+    "same_noun": same_noun,
+    "reads_one": reads_one,
     "server_named": server_named,
     "last_tool": last_tool,
     "last_server": last_server,
@@ -165,21 +189,24 @@ FEATURES: dict[str, Callable[[Situation, list[int]], list[float]]] = {
 
 
 class Reranked(NamedTuple):
-    """One step's result."""
+    """How well each tool matches one step."""
 
     step: Step
     bm25: list[float]
     matches: list[float]
-    """Each tool's BM25F, times its features' factors."""
+    """Each tool's BM25F times its features' factors, plus any points for its similarity."""
     cut: float
-    """No tool but a candidate has a match this high."""
+    """Only a candidate can have a match this high."""
     candidates: list[int]
     values: dict[str, list[float]]
     """Each feature's values, in the order of `candidates`."""
+    just_used: int | None
     leader: int
     top: float
     """The leader's match."""
-    just_used: int | None
+    top_by_words: float
+    """The best match before similarity is added."""
+    top_similarity: float = 0.0
 
     def reaching(self, least: float) -> list[int]:
         """The tools whose match is at least this, and more than 0."""
@@ -190,14 +217,16 @@ class Reranked(NamedTuple):
 
 
 def rerank(situation: Situation, prior: list[float], ruled_out: set[int]) -> Reranked:
-    """Candidates are chosen by score and not by count, so no tool is lost among its likes."""
+    """Match one step. Candidates are chosen by score, so that none is lost among its likes."""
     weights = situation.retriever.index.weights
-    matches = list(map(mul, situation.bm25, prior))
+    if ruled_out or situation.just_used is not None:
+        prior = prior.copy()
     for at in ruled_out:
-        matches[at] *= 1 + weights.ruled_out
+        prior[at] *= 1 + weights.ruled_out
     if situation.just_used is not None:
-        matches[situation.just_used] *= 1 + weights.just_used
-    cut = weights.candidate * max(matches)
+        prior[situation.just_used] *= 1 + weights.just_used
+    matches = list(map(mul, situation.bm25, prior))
+    cut = weights.candidate * max(matches) or math.inf
     candidates = [at for at, match in enumerate(matches) if match >= cut]
     values = {}
     for name, feature in FEATURES.items():
@@ -206,15 +235,34 @@ def rerank(situation: Situation, prior: list[float], ruled_out: set[int]) -> Rer
             weight = getattr(weights, name)
             for at, value in zip(candidates, found, strict=True):
                 matches[at] *= 1 + weight * value
-    leader = max(candidates, key=matches.__getitem__)
-    return Reranked(
-        situation.step,
-        situation.bm25,
-        matches,
-        cut,
-        candidates,
-        values,
-        leader,
-        matches[leader],
-        situation.just_used,
+    leader = max(candidates, key=matches.__getitem__, default=0)
+    result = Reranked(
+        step=situation.step,
+        bm25=situation.bm25,
+        matches=matches,
+        cut=cut,
+        candidates=candidates,
+        values=values,
+        just_used=situation.just_used,
+        leader=leader,
+        top=matches[leader],
+        top_by_words=matches[leader],
+    )
+    return _with_similarity(result, situation, prior) if any(situation.similarity) else result
+
+
+def _with_similarity(result: Reranked, situation: Situation, prior: list[float]) -> Reranked:
+    weights = situation.retriever.index.weights
+    # A follow-up such as "yes, do" does not say what it is about, so its own meaning counts less.
+    trust = 1 - weights.semantic_reliance * situation.reading.reliance
+    similarities = [trust * each for each in map(mul, situation.similarity, prior)]
+    points = weights.semantic * max(weights.full_fit, result.top)
+    matches = [a + points * b for a, b in zip(result.matches, similarities, strict=True)]
+    leader = max(range(len(matches)), key=matches.__getitem__)
+    return result._replace(
+        matches=matches,
+        cut=math.inf,
+        leader=leader,
+        top=matches[leader],
+        top_similarity=similarities[leader],
     )

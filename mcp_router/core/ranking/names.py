@@ -1,5 +1,6 @@
 """Finding the tools that a query calls by name."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -15,6 +16,7 @@ _PREFIX_END = re.compile(r"__|[.:]|^mcp_")
 _NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
 _LONGEST_NAME = 256
 _LIST_LENGTH = 3
+_SHORTEST_EXAMPLE, _LONGEST_REPEAT = 3, 16  # in words
 
 
 def _key(name: str) -> str:
@@ -40,7 +42,7 @@ class NameIndex:
         """The position of each tool that the query names, and the words that name it."""
         query = query.strip()
         is_payload = len(chunks) == 1 and not _may_name(chunks[0])
-        if whole := (not is_payload and self._exactly(query)) or self._repeated(query):
+        if whole := (not is_payload and self._exactly(query)) or self._repeated(query, chunks):
             return dict.fromkeys(whole, query)
         names = self._names_in(chunks)
         if not names:
@@ -67,8 +69,24 @@ class NameIndex:
                     names[word] = found
         return names
 
-    def _repeated(self, query: str) -> list[int]:
-        return self._by_example.get(_key(query), []) if self._by_example else []
+    def _repeated(self, query: str, chunks: Sequence[Chunk]) -> list[int]:
+        """The tools with an example that is the query, or most of it."""
+        if not self._by_example:
+            return []
+        if found := self._by_example.get(_key(query)):
+            return found
+        if len(chunks) > _LONGEST_REPEAT:
+            return []
+        keys, verbs = [_key(chunk.bare) for chunk in chunks], vocabulary().sure_verbs
+        shortest = max(_SHORTEST_EXAMPLE, math.ceil(len(chunks) / 2))
+        for length in range(len(chunks) - 1, shortest - 1, -1):
+            for start in range(len(chunks) - length + 1):
+                found = self._by_example.get("".join(keys[start : start + length]))
+                rest = [*chunks[:start], *chunks[start + length :]]
+                # "Who is on call tonight?" is still the example. Another verb or a "not" is not.
+                if found and not any(each.bare in verbs or each.is_ruled_out for each in rest):
+                    return found
+        return []
 
     def _behind_prefix(self, word: str) -> list[int]:
         """The tools that `word` names, with as little cut from its front as it takes."""

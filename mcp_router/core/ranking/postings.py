@@ -10,6 +10,8 @@ from mcp_router.core.language.words import is_unspaced
 from mcp_router.core.ranking.document import Document
 from mcp_router.core.ranking.weights import Weights
 
+_USUAL_EXAMPLE_WORDS = 15
+
 Postings = dict[int, float]
 """A number for each of some tools. A tool is known by its position in the catalog."""
 
@@ -30,6 +32,9 @@ class InvertedIndex:
         self.saliences = {stem: self.salience(stem) for stem in self.postings}
         self.name_shares = [self._shares(document.name) for document in documents]
         self.name_stems = frozenset().union(*self.name_shares)
+        examples = sum(min(1.0, len(each.examples) / _USUAL_EXAMPLE_WORDS) for each in documents)
+        self.share_with_examples = round(examples / (len(documents) + weights.unseen_tools), 1)
+        """Roughly how many of the tools have a full set of examples, from 0 to 1."""
         self.servers_by_stem: dict[str, set[str]] = {}
         for document in documents:
             for stem in document.server:

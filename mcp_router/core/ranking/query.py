@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 from itertools import count
 from typing import NamedTuple
 
-from mcp_router.core.language.sentences import Chunk, Intent, Message, intent_of, split_steps
-from mcp_router.core.language.values import AMBIGUOUS_KINDS
+from mcp_router.core.language.intent import UNDECIDED, chance_of_change
+from mcp_router.core.language.sentences import Chunk, Message, split_steps
+from mcp_router.core.language.values import AMBIGUOUS_KINDS, is_reference, parts_of_link
 from mcp_router.core.language.vocabulary import Phrases, vocabulary
 from mcp_router.core.language.words import Word, is_unspaced, stem, stems
 from mcp_router.core.ranking.retrieval import Retriever, Term
@@ -17,12 +18,30 @@ _Place = tuple[str, str, float]  # a stem, the chunk that it is in, and that chu
 
 
 class Step(NamedTuple):
+    """One thing that a message asks for."""
+
     terms: dict[str, Term]
     """By stem."""
     chunks: list[Chunk]
-    intent: Intent
     stage: int
     """How many times the query has said "then" before it."""
+    change: float = UNDECIDED
+    """How likely it is to ask for a change, and not for a read."""
+    reads_one: float = 0.0
+    """From 0 to 1, how surely it needs the one thing that it points at, as "fix OPS-41" does."""
+    is_subject: bool = False
+    """Whether it is a whole long message, read as one step."""
+
+    @property
+    def text(self) -> str:
+        """The step's own words."""
+        return " ".join([chunk.text for chunk in self.chunks])
+
+    def is_context_of(self, step: "Step") -> bool:
+        """Whether this step may say what another is about."""
+        if self is step or self.is_subject or step.is_subject:
+            return False
+        return self.stage <= step.stage
 
 
 class Reading(NamedTuple):
@@ -51,16 +70,37 @@ class Parser:
         if request.aliases:
             self._phrases.append((Phrases.from_aliases(request.aliases), 1.0))
 
+    def request_steps(self, message: Message) -> list[Step]:
+        """The steps of the query itself, each with whether it reads or changes."""
+        steps = self.steps(message)
+        if len(steps) > 1 and len(message.chunks) >= self._weights.long_request:
+            terms = self._terms(message.chunks, _has_payload(message))
+            subject = Step(terms, message.chunks, stage=0, is_subject=True)
+            steps.insert(0, subject)
+        return list(map(self._with_intent, steps))
+
     def steps(self, message: Message) -> list[Step]:
-        """The message's steps, some of which may have no term."""
-        # With nothing but values and quotations, they are the request and not its payload.
-        has_payload = any(c.content and not c.kind and not c.is_quoted for c in message.chunks)
+        """Any message's steps, some of which may have no term."""
         steps, stage = [], 0
         for chunks in split_steps(message.chunks):
-            steps.append(Step(self._terms(chunks, has_payload), chunks, intent_of(chunks), stage))
+            steps.append(Step(self._terms(chunks, _has_payload(message)), chunks, stage))
             if chunks and chunks[-1].is_then:
                 stage += 1
         return steps
+
+    def _with_intent(self, step: Step) -> Step:
+        change = chance_of_change(step.chunks)
+        surely_reads = 1 - 2 * change
+        if surely_reads <= 0:
+            return step._replace(change=change)
+        terms, weights = step.terms, self._weights
+        # In "was it cancelled?", the verb is what happened, and not what a tool should do.
+        for verb in terms.keys() & vocabulary().writing_verbs:
+            if terms[verb].word not in vocabulary().also_nouns:
+                weight = terms[verb].weight * (1 - weights.reported_verb * surely_reads)
+                terms[verb] = terms[verb]._replace(weight=weight)
+        has_reference = any(is_reference(chunk.bare, chunk.kind) for chunk in step.chunks)
+        return step._replace(change=change, reads_one=surely_reads if has_reference else 0.0)
 
     def _terms(self, chunks: list[Chunk], has_payload: bool) -> dict[str, Term]:
         terms: dict[str, Term] = {}
@@ -102,6 +142,8 @@ class Parser:
     ) -> list[tuple[Sequence[Word], float]]:
         """A value as its words and as its kind. The words lead if they are one tool's words."""
         weights, as_kind = self._weights, [(stem(kind), chunk.bare)]
+        if kind == "url" and (said := self._words_of_link(chunk)):
+            return [(said, weights.link)]
         is_ambiguous = kind in AMBIGUOUS_KINDS and chunk.bare[0].isalnum() and chunk.content
         if is_ambiguous and next(self._values_looked_up) < _MOST_VALUES:
             joined = "".join(word for _, word in chunk.content)
@@ -114,6 +156,16 @@ class Parser:
                     ]
         return [(chunk.content, weights.literal if has_payload else 1.0), (as_kind, weights.kind)]
 
+    def _words_of_link(self, chunk: Chunk) -> list[Word]:
+        """For a link into one of the servers' products: that server, and the kind of thing."""
+        host, thing = parts_of_link(chunk.text.strip("<>()[]\"'`.,;:?!"))
+        words, retriever = vocabulary().content_words, self._retriever
+        servers = [word for word in words(host) if word[0] in retriever.index.servers_by_stem]
+        if not any(retriever.has(stem) for stem, _ in servers):
+            return []
+        # A path has the plural, as in `/issues/12`, but it leads to one thing.
+        return servers + [(stem, word.removesuffix("s")) for stem, word in words(thing)]
+
     def _meanings(self, places: list[_Place]) -> Iterator[tuple[list[str], list[str], str, float]]:
         """Each known phrase: its stems, those that it stands for, its text and their weight."""
         for table, strength in self._phrases:
@@ -125,3 +177,8 @@ class Parser:
                     if [each for each, _, _ in span] == said:
                         phrase = " ".join(dict.fromkeys(bare for _, bare, _ in span))
                         yield said, meant, phrase, strength * weight
+
+
+def _has_payload(message: Message) -> bool:
+    """Whether its values and quotations are only payload. Alone, they are the request itself."""
+    return any(chunk.content and not chunk.kind and not chunk.is_quoted for chunk in message.chunks)

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from mcp_router.common.memo import Memo
+from mcp_router.core.language.words import stems
 from mcp_router.core.ranking.expansion import Expansion, expansions
 from mcp_router.core.ranking.postings import InvertedIndex, Postings
 
@@ -64,6 +65,14 @@ class Retriever:
     def has(self, stem: str) -> bool:
         """Whether a competing tool has the stem."""
         return stem in self._postings
+
+    def has_written(self, word: str) -> bool:
+        """Whether a competing tool has the word in its own definition, and not only in examples."""
+        documents = self.index.documents
+        for stem in stems(word):
+            if any(stem in documents[at].written for at in self._postings.get(stem, ())):
+                return True
+        return False
 
     def one_tool_has(self, stems: Sequence[str]) -> bool:
         """Whether the stems stand in a row in some field of a competing tool."""

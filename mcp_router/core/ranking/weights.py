@@ -14,6 +14,9 @@ class Weights:
     kind: float = 0.99  # the word that a value stands for
     phrase: float = 0.65  # the words that an abbreviation or a phrase stands for
     fade: float = 0.03  # lost for each term before it in its step
+    link: float = 1
+    reported_verb: float = 0.5
+    long_request: int = 30
     # A borrowed term's weight, for a query that says nothing of its own.
     earlier: float = 0.5  # one of the last two messages, or of the last tool's name
     offer: float = 1.6  # one of the assistant's last offer, if the user agrees to it
@@ -56,16 +59,20 @@ class Weights:
     candidate: float = 0.39  # the share of the step's best BM25F × prior that makes a candidate
     name_covered: float = 0.28
     context: float = 0.41
-    question_reads: float = 0.16
-    order_reads: float = 0.095
-    order_writes: float = 0.19
-    no_examples: float = 0.41
+    asked_read: float = 0.1
+    unasked_read: float = -0.2
+    reads_one: float = 0.6
+    x_named: float = 0.5
+    subject: float = 1
+    agreement: float = 0
+    unasked_change: float = -0.4
+    unasked_harm: float = -0.6
     deprecated: float = -0.3
     ruled_out: float = -0.5
     cost: float = -0.02
     usual_cost: float = 100  # in tokens; that feature is then 0.5
     short_name: float = 0.07
-    number: float = 0.1
+    same_noun: float = 0.1
     server_named: float = 0.32
     just_used: float = -0.24
     last_tool: float = 0.5
@@ -76,8 +83,9 @@ class Weights:
     minor_step: float = 0.3  # under this share, a step has no claim to a tool of its own
     later: float = 0.97  # for each "then" before a step, and for a tool that leads none
     named: float = 0.9  # the part of the score that goes to being called by name
-    full_fit: float = 3.11  # the match of a full fit, for a query of typical words
-    full_cover: float = 0.98  # or this share of the importance of all its words
+    by_chance: float = 0.4
+    full_fit: float = 2.15  # the match of a full fit, for a query of typical words
+    full_cover: float = 0.7  # or this share of the importance of all its words
     familiarity_power: float = 0.08
     fit_power: float = 2.0
     share_power: float = 2.45
@@ -88,5 +96,7 @@ class Weights:
     chat_bias: float = 3.61
 
     # Embeddings.
-    semantic: float = 0.35  # their share of the blend
-    full_similarity: float = 0.5  # the similarity that stands for a full fit
+    semantic: float = 1
+    semantic_reliance: float = 0.5
+    full_similarity: float = 0.5
+    similarity_power: float = 2

@@ -1,0 +1,58 @@
+"""Whether the first thing that a request needs is to read something, or to change something.
+
+"Was the order cancelled?" and "fix issue 12" both begin with a read, while "could you cancel the
+order?" is a change. A logistic regression over the wording's cues tells them apart.
+`scripts/build_tables.py` fits it, and writes a line for each cue: the cue, a tab, and its weight.
+"""
+
+from functools import cache
+from pathlib import Path
+
+from mcp_router.core.language.chat import cue_value, cues_of, probability
+from mcp_router.core.language.sentences import Chunk, Message
+from mcp_router.core.language.values import is_reference
+from mcp_router.core.language.vocabulary import vocabulary
+
+PATH = Path(__file__).parent / "data" / "intent.tsv"
+
+UNDECIDED = 0.5
+
+
+def chance_of_change(chunks: list[Chunk]) -> float:
+    """How likely these words are to ask for a change, from 0 to 1.
+
+    >>> from mcp_router.core.language.sentences import read_message
+    >>> chance_of_change(read_message("was order 5512 cancelled?").chunks)
+    0.0
+    """
+    table, cues = _table(), intent_cues(chunks)
+    log_odds = sum([value * table.get(cue, 0.0) for cue, value in cues.items()])
+    return round(probability(log_odds), 1)  # a catalog keeps its tools' priors for each value
+
+
+def intent_cues(chunks: list[Chunk]) -> dict[str, float]:
+    """The cues of the wording, and those of its verbs, each with how much it counts."""
+    wording = cues_of(Message(chunks, [], has_paste=False))
+    cues = dict.fromkeys(wording, cue_value(len(wording)))
+    words = vocabulary()
+    if chunks and chunks[0].bare.partition("'")[0] in words.questions:
+        cues["<opens with a question word>"] = 1.0
+    own = [chunk for chunk in chunks if len(chunk.stems) == 1 and not chunk.is_quoted]
+    # A verb that the table has never seen still counts as one of its kind.
+    verb = next((chunk for chunk in own if chunk.bare in words.verbs), None)
+    kind = "no verb"
+    if verb:
+        effect = "reads" if verb.stems[0] in words.reading_verbs else "writes"
+        kind = f"{'opening' if verb is chunks[0] else 'first'} verb {effect}"
+    cues[f"<{kind}>"] = 1.0
+    if any(is_reference(chunk.bare, chunk.kind) for chunk in chunks):
+        cues[f"<{kind}, of a reference>"] = 1.0
+    if any(chunk.bare.endswith("ed") and chunk.stems[0] in words.writing_verbs for chunk in own):
+        cues[f"<{kind}, and a change in the past>"] = 1.0
+    return cues
+
+
+@cache
+def _table() -> dict[str, float]:
+    rows = (line.split("\t") for line in PATH.read_text(encoding="utf-8").splitlines())
+    return {cue: float(weight) for cue, weight in rows}

@@ -1,0 +1,93 @@
+"""The job that a tool does: whether it reads or changes, by which verb, and to what."""
+
+from collections.abc import Collection, Sequence
+from enum import Enum
+from typing import NamedTuple
+
+from mcp_router.core.language.vocabulary import vocabulary
+from mcp_router.core.language.words import Word, split_chunk, stems
+from mcp_router.core.profile import ToolProfile
+
+_FILLERS = frozenset(stems("api all id info mcp new tool v1 v2 v3"))
+_PREPOSITIONS = frozenset({"by", "for", "from", "in", "into", "of", "on", "to", "with"})
+_OPENING_WORDS = 5  # of a description, which say what a tool with no verb in its name acts on
+
+
+class Effect(Enum):
+    """What a call does to the world."""
+
+    READS = "reads"
+    CHANGES = "changes"
+    DESTROYS = "destroys"
+    UNKNOWN = "unknown"
+
+
+class Job(NamedTuple):
+    """What a tool does, in stems."""
+
+    effect: Effect
+    verb: str
+    noun: Word
+    """What its name says that it acts on: "subtask" in `createSubtaskForTask`."""
+    things: frozenset[str]
+    """All that it may be about."""
+
+
+def job_of(tool: ToolProfile, description: Sequence[Word], server: Collection[str]) -> Job:
+    """A tool's job, going by its hints, then its name, and then its description's first word."""
+    words = vocabulary()
+    name = [word for chunk in tool.name.split() for word in split_chunk(chunk)]
+    verb = words.main_verb(name)
+    ignored = {verb, *server, *_FILLERS}
+    nouns = [word for word in name if word[0] not in ignored and word[1] not in words.stopwords]
+    things = {stem for stem, _ in nouns}
+    noun = _noun_before_a_preposition(name, nouns)
+    if not verb:
+        opening = [stem for stem, _ in description[:_OPENING_WORDS]]
+        if opening and (opening[0] in words.reading_verbs or opening[0] in words.writing_verbs):
+            verb = opening.pop(0)
+        things.update(opening)
+    elif noun[0] and verb in words.writing_verbs:  # to create a comment is not to create an issue
+        things = {noun[0]}
+    return Job(_effect_of(tool, verb), verb, noun, frozenset(things))
+
+
+def is_same_job(job: Job, other: Job) -> bool:
+    """Whether a tool with the `other` job could stand in for one with this job."""
+    if job.effect is Effect.UNKNOWN:
+        is_same_action = other.effect in (Effect.UNKNOWN, Effect.READS)
+    elif job.effect is Effect.READS:
+        is_same_action = other.effect is Effect.READS
+    else:
+        is_same_action = other.effect is job.effect and other.verb in _with_like_words([job.verb])
+    if not job.things or not other.things:
+        return is_same_action
+    return is_same_action and not other.things.isdisjoint(_with_like_words(job.things))
+
+
+def _effect_of(tool: ToolProfile, verb: str) -> Effect:
+    words, hints = vocabulary(), tool.annotations or {}
+    if hints.get("readOnlyHint"):
+        return Effect.READS
+    if verb in words.destroying_verbs:
+        return Effect.DESTROYS
+    if verb in words.reading_verbs and not hints.get("destructiveHint"):
+        return Effect.READS  # an API often searches by POST, and its tool then claims to write
+    if verb or hints.get("destructiveHint") or hints.get("readOnlyHint") is False:
+        return Effect.CHANGES
+    return Effect.UNKNOWN
+
+
+def _noun_before_a_preposition(name: Sequence[Word], nouns: Sequence[Word]) -> Word:
+    noun = ("", "")
+    for word in name:
+        if word[1] in _PREPOSITIONS and noun[0]:
+            break
+        if word in nouns:
+            noun = word
+    return noun
+
+
+def _with_like_words(words: Collection[str]) -> set[str]:
+    alike = vocabulary().alike
+    return {like for word in words for like in (word, *alike.get(word, ()))}
