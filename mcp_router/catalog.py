@@ -1,16 +1,15 @@
 """Tools that are indexed once, and the one cache of such catalogs."""
 
 import logging
-import threading
 import warnings
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
-from concurrent.futures import Future
 from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
 from mcp_router.common.errors import InputError, located, quoted
+from mcp_router.common.recent import Recent
 from mcp_router.common.text import counted
 from mcp_router.core.index import CatalogIndex
 from mcp_router.core.overrides import checked_overrides
@@ -142,42 +141,26 @@ def index_of(catalog: Catalog) -> CatalogIndex:
 class CatalogCache:
     """The catalogs of the last few lists of tools, so that the same list is indexed only once.
 
-    Threads that ask for the same new list wait for one indexing, and hold up nobody else. The
-    catalogs share their vectors, so a changed list embeds only its changed tools. If `embed_fn`
+    The catalogs share their vectors, so a changed list embeds only its changed tools. If `embed_fn`
     fails, a warning is logged, and that query is matched by its words alone.
     """
 
     def __init__(
         self, size: int = 4, embed_fn: EmbedFn | None = None, *, phrasebook: bool = True
     ) -> None:
-        self._size, self._phrasebook = size, phrasebook
+        self._phrasebook = phrasebook
         self._embedder = None if embed_fn is None else Embedder(embed_fn, self._warn)
-        self._catalogs: dict[Hashable, Future[Catalog]] = {}  # the most recently used is last
-        self._lock = threading.Lock()
+        self._catalogs = Recent[Catalog](size)
         self._warned: set[str] = set()
 
     def get(self, key: Hashable, tools: Callable[[], Iterable[Definition]]) -> Catalog:
         """The catalog that `key` stands for. `tools` is called only if it must be indexed."""
-        new = Future[Catalog]()
-        with self._lock:
-            catalog = self._catalogs[key] = self._catalogs.pop(key, new)
-            if len(self._catalogs) > self._size:
-                del self._catalogs[next(iter(self._catalogs))]
-        if catalog is new:
-            try:
-                new.set_result(
-                    Catalog(tools(), embed_fn=self._embedder, phrasebook=self._phrasebook)
-                )
-            except BaseException as error:
-                new.set_exception(error)
-                with self._lock:
-                    self._catalogs.pop(key, None)
-        return catalog.result()
+        index = partial(Catalog, embed_fn=self._embedder, phrasebook=self._phrasebook)
+        return self._catalogs.get(key, lambda: index(tools()))
 
     def ready(self, key: Hashable) -> Catalog | None:
         """The catalog that `key` stands for, if it can be had without waiting."""
-        catalog = self._catalogs.get(key)
-        return catalog.result() if catalog and catalog.done() else None
+        return self._catalogs.ready(key)
 
     def _warn(self, fault: str) -> None:
         if fault not in self._warned:

@@ -39,6 +39,7 @@ MAY_IMPORT["proxy"] -= {"router", "adapters"}
 IMPURE = {"asyncio", "datetime", "logging", "os", "random", "secrets", "socket", "time", "urllib"}
 CONNECTING = {"httpx2", "mcp", "socket", "subprocess", "urllib"}
 HERMES = {"hermes_cli", "tools", "toolsets", "gateway"}  # the host brings them
+OPTIONAL = {"opentelemetry"}  # it is used only where the user has installed it
 
 
 def imports(layer):
@@ -104,5 +105,5 @@ def test_every_imported_package_is_declared():
     declared = {normal(each) for listed in (project["dependencies"], *extras) for each in listed}
     imported = {parts[0] for layer in LAYERS for parts in imports(layer)}
     providers = packages_distributions()
-    for module in imported - sys.stdlib_module_names - HERMES - {"mcp_router"}:
+    for module in imported - sys.stdlib_module_names - HERMES - OPTIONAL - {"mcp_router"}:
         assert declared & set(map(normal, providers.get(module, [module]))), module

@@ -14,10 +14,12 @@ from mcp_router.common.errors import InputError, needs_extra, quoted
 with needs_extra("mcp"):
     from mcp import types
 
+from mcp_router.adapters.live import found_by, listed_for
 from mcp_router.adapters.results import Media, is_common_image, parts_of
 from mcp_router.common.names import SEARCH
 from mcp_router.common.text import to_json
 from mcp_router.router import ToolRouter
+from mcp_router.router.tool_router import Permissions
 from mcp_router.schema.portable import portable, with_note
 from mcp_router.turns import search
 
@@ -28,13 +30,17 @@ _PROPERTY_NAME = re.compile(r"[A-Za-z0-9_.-]{1,64}")
 
 
 async def tools(
-    router: ToolRouter, selected: Sequence[types.Tool] | None = None
+    router: ToolRouter,
+    selected: Sequence[types.Tool] | None = None,
+    *,
+    granted_permissions: Permissions = None,
 ) -> list[dict[str, Any]]:
     """The request's `tools`.
 
     Args:
         router: The router that will run the calls.
         selected: Tools from `router.select`. By default, all that the router lists.
+        granted_permissions: What this user may do, as for `ToolRouter.select`.
 
     Returns:
         A definition for each tool.
@@ -45,11 +51,13 @@ async def tools(
     >>> asyncio.run(tools(router))[0]["name"]
     'mcp_search_tools'
     """
-    listed = await router.list_tools() if selected is None else selected
+    listed = await listed_for(router, selected, granted_permissions)
     return [_definition(tool) for tool in listed]
 
 
-async def search_tools(router: ToolRouter) -> list[dict[str, Any]]:
+async def search_tools(
+    router: ToolRouter, *, granted_permissions: Permissions = None
+) -> list[dict[str, Any]]:
     """The `tools` of a request in which the model searches, and `dispatch` answers.
 
     Send one list for a whole conversation: the API refuses a request that no longer defines a
@@ -57,6 +65,7 @@ async def search_tools(router: ToolRouter) -> list[dict[str, Any]]:
 
     Args:
         router: The router to search.
+        granted_permissions: What this user may do, as for `ToolRouter.select`.
 
     Returns:
         The search tool and then every other, with `defer_loading` unless it is pinned.
@@ -70,7 +79,7 @@ async def search_tools(router: ToolRouter) -> list[dict[str, Any]]:
     >>> [tool["name"] for tool in asyncio.run(search_tools(router))]
     ['mcp_find_tools']
     """
-    listed = await router.list_tools()
+    listed = await router.list_tools(granted_permissions=granted_permissions)
     if any(tool.name == SEARCH for tool in listed):
         raise InputError('search_tools needs a router that lists its tools: use strategy="all"')
     finder = types.Tool(
@@ -86,6 +95,8 @@ async def dispatch(
     router: ToolRouter,
     tool_use: Mapping[str, Any] | BaseModel,
     tools: Sequence[Mapping[str, Any]] | None = None,
+    *,
+    granted_permissions: Permissions = None,
 ) -> dict[str, Any]:
     """Run one call that the model made.
 
@@ -94,6 +105,7 @@ async def dispatch(
         tool_use: A `tool_use` block, as the SDK's object or as a dict.
         tools: The request's `tools`. A search finds only these, since the API refuses a reference
             to any other. By default, those that the router lists now.
+        granted_permissions: What this user may do, as for `ToolRouter.select`.
 
     Returns:
         The `tool_result` block to send back. A failure sets its `is_error`.
@@ -111,9 +123,11 @@ async def dispatch(
     if (kind := use.get("type", "tool_use")) != "tool_use":
         raise InputError(f"tool_use: should be a tool_use block (got {quoted(kind)})")
     if use["name"] == search.NAME:
-        content, is_error = await _references(router, use.get("input"), tools)
+        content, is_error = await _references(router, use.get("input"), tools, granted_permissions)
     else:
-        result = await router.call_tool(use["name"], use.get("input"))
+        result = await router.call_tool(
+            use["name"], use.get("input"), granted_permissions=granted_permissions
+        )
         content = [_block(part) for part in parts_of(result, _is_readable)]
         is_error = result.is_error
     return {
@@ -151,11 +165,14 @@ def _block(part: str | Media) -> dict[str, Any]:
 
 
 async def _references(
-    router: ToolRouter, arguments: object, sent: Sequence[Mapping[str, Any]] | None
+    router: ToolRouter,
+    arguments: object,
+    sent: Sequence[Mapping[str, Any]] | None,
+    granted: Permissions,
 ) -> tuple[list[dict[str, Any]], bool]:
     """A search's content, and whether it is an error. The API takes no text beside references."""
     try:
-        found = await search.among(router, arguments)
+        found = await found_by(router, arguments, granted)
     except InputError as error:
         return [_block(str(error))], True
     if sent is None:

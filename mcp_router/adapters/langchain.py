@@ -1,29 +1,45 @@
 """Live tools, and the tools of each turn, in LangChain. Needs the `[langchain]` extra."""
 
-import asyncio
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Annotated, Any, Unpack
 
-from mcp_router.common.errors import InputError, needs_extra
+from pydantic import InstanceOf
+
+from mcp_router.common.errors import InputError, needs_extra, quoted
 
 with needs_extra("langchain"):
-    from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
+    from langchain.agents.middleware import (
+        AgentMiddleware,
+        ModelRequest,
+        ModelResponse,
+        ToolCallRequest,
+    )
     from langchain.tools import InjectedState
     from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolMessage
     from langchain_core.tools import BaseTool, StructuredTool, ToolException
     from mcp import types
 
+from mcp_router.adapters import live
 from mcp_router.adapters.results import Media, is_common_image, parts_of, text_of
+from mcp_router.common.json_values import value_at
+from mcp_router.core.request import Granted
 from mcp_router.router import ToolRouter
 from mcp_router.schema.portable import portable
+from mcp_router.threads import in_thread
 from mcp_router.turns import search
-from mcp_router.turns.selector import Candidate, Event, Options, Selector
+from mcp_router.turns.conversation import Event
+from mcp_router.turns.options import Options
+from mcp_router.turns.selector import Candidate, Selector, Toolset
 
 __all__ = ["ToolSelection", "tools"]
 
 
 async def tools(router: ToolRouter, *, images: bool = True) -> list[BaseTool]:
     """The tools that a router lists now.
+
+    An agent that is given all of them, and `ToolSelection`, also gets those that are added later.
 
     Args:
         router: The router that lists and runs the tools.
@@ -40,29 +56,20 @@ async def tools(router: ToolRouter, *, images: bool = True) -> list[BaseTool]:
     >>> asyncio.run(tools(router))[0].name
     'mcp_search_tools'
     """
-    return [
-        _RoutedTool(
-            name=tool.name,
-            description=tool.description or "",
-            args_schema=portable(tool.input_schema),
-            metadata=_metadata(tool),
-            response_format="content_and_artifact",
-            handle_tool_error=True,
-            router=router,
-            images=images,
-        )
-        for tool in await router.list_tools()
-    ]
+    listed = await router.list_tools()
+    source = _Source(router, images, frozenset(tool.name for tool in listed))
+    return [source.tool(definition) for definition in listed]
 
 
 class ToolSelection(AgentMiddleware[Any, Any]):
     """Middleware that shows the model only the tools that the conversation has needed.
 
     It adds one tool, with which the model can ask for more. A provider's own tools, given as
-    dicts, are always shown.
+    dicts, are always shown. A tool that is turned off or not granted cannot be called either.
 
     Args:
-        **options: See `mcp_router.turns.selector.Options`.
+        **options: See `mcp_router.turns.options.Options`. A function as `granted_permissions` is
+            given the run's `runtime`, whose `context` is what the agent was invoked with.
 
     Raises:
         InputError: An option is unknown, or its value is not allowed.
@@ -96,7 +103,37 @@ class ToolSelection(AgentMiddleware[Any, Any]):
         handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
     ) -> ModelResponse[Any]:
         """The same, for an agent that is run with `ainvoke`."""
-        return await handler(await asyncio.to_thread(self._narrowed, request))
+        request = request.override(tools=await _up_to_date(request.tools))
+        return await handler(await in_thread(self._narrowed, request))
+
+    def wrap_tool_call(
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]
+    ) -> Any:
+        """Refuse a call to a tool that this user does not have. LangChain calls this."""
+        granted = self._selector.granted(request.runtime)
+        return self._refusal(request, granted) or handler(request)
+
+    async def awrap_tool_call(
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Any]]
+    ) -> Any:
+        """The same, for an agent that is run with `ainvoke`."""
+        if request.tool is None or isinstance(request.tool, _RoutedTool):
+            for tool in await _up_to_date(request.runtime.tools):
+                if tool.name == request.tool_call["name"]:
+                    request = request.override(tool=tool)
+        granted = await in_thread(self._selector.granted, request.runtime)
+        with live.acting_for(granted):
+            return self._refusal(request, granted) or await handler(request)
+
+    def _refusal(self, request: ToolCallRequest, granted: Granted) -> ToolMessage | None:
+        """LangChain's own message for an unknown tool would list every tool of the agent."""
+        name, tool = request.tool_call["name"], request.tool
+        if name == search.NAME or (tool and self._selector.allows(_candidate(tool), granted)):
+            return None
+        message = (
+            f"Error: there is no tool {quoted(name)}. {search.NAME} finds those that there are."
+        )
+        return ToolMessage(message, name=name, tool_call_id=request.tool_call["id"], status="error")
 
     def _narrowed(self, request: ModelRequest[Any]) -> ModelRequest[Any]:
         fixed: list[BaseTool | dict[str, Any]] = []
@@ -106,45 +143,85 @@ class ToolSelection(AgentMiddleware[Any, Any]):
                 offered[tool.name] = tool
             else:
                 fixed.append(tool)
-        candidates = [_candidate(tool) for tool in offered.values()]
-        events = list(_events(request.messages))
+        toolset = self._selector.among(map(_candidate, offered.values()), request.runtime)
+        events = [Event("other", request.system_prompt or ""), *_events(request.messages)]
         if isinstance(forced := request.tool_choice, Mapping):  # in a vendor's own form
             forced = forced.get("function", forced).get("name")
         if isinstance(forced, str):  # an API refuses to force a tool that it lacks
             events.append(Event("found", forced))
-        shown = [offered[name] for name in self._selector.shown(candidates, events)]
-        messages = list(self._answered(request.messages, candidates))
+        shown = [offered[name] for name in toolset.shown(events)]
+        messages = list(_answered(request.messages, toolset))
         return request.override(tools=[*fixed, *shown], messages=messages)
 
-    def _answered(
-        self, messages: Iterable[AnyMessage], candidates: list[Candidate]
-    ) -> Iterator[AnyMessage]:
-        """The messages, with what each search found.
 
-        The search tool cannot say: it does not see what other middleware has added or withheld.
-        """
-        searches: dict[str | None, object] = {}
-        for message in messages:
-            if isinstance(message, AIMessage):
-                calls = message.tool_calls
-                searches = {
-                    call["id"]: call["args"] for call in calls if call["name"] == search.NAME
-                }
-            elif isinstance(message, ToolMessage) and message.tool_call_id in searches:
-                try:
-                    query = search.query_in(searches[message.tool_call_id])
-                    update = {"content": search.reply(self._selector.found(candidates, query))}
-                except InputError as error:
-                    update = {"content": str(error), "status": "error"}
-                message = message.model_copy(update=update)
-            yield message
+def _answered(messages: Sequence[AnyMessage], toolset: Toolset) -> Iterator[AnyMessage]:
+    """The messages, with what each search found.
+
+    The search tool cannot say: it does not see what other middleware has added or withheld.
+    """
+    searches: dict[str | None, object] = {}
+    replies = [at for at, message in enumerate(messages) if isinstance(message, AIMessage)]
+    for at, message in enumerate(messages):
+        if isinstance(message, AIMessage):
+            calls = message.tool_calls
+            searches = {call["id"]: call["args"] for call in calls if call["name"] == search.NAME}
+        elif isinstance(message, ToolMessage) and message.tool_call_id in searches:
+            find = toolset.search if at > replies[-1] else toolset.found
+            try:
+                query = search.query_in(searches[message.tool_call_id])
+                update = {"content": search.reply(find(query))}
+            except InputError as error:
+                update = {"content": str(error), "status": "error"}
+            message = message.model_copy(update=update)
+        yield message
+
+
+@dataclass(frozen=True)
+class _Source:
+    """One call to `tools`."""
+
+    router: ToolRouter
+    images: bool
+    names: frozenset[str]
+
+    def tool(self, definition: types.Tool) -> "_RoutedTool":
+        return _RoutedTool(
+            name=definition.name,
+            description=definition.description or "",
+            args_schema=portable(definition.input_schema),
+            metadata=_metadata(definition),
+            response_format="content_and_artifact",
+            handle_tool_error=True,
+            definition=definition,
+            source=self,
+        )
+
+
+async def _up_to_date(tools: Sequence[Any]) -> list[Any]:
+    """An agent's tools, with each router's as that router lists them now."""
+    current = [tool for tool in tools if not isinstance(tool, _RoutedTool)]
+    by_source: dict[_Source, dict[str, _RoutedTool]] = defaultdict(dict)
+    for tool in tools:
+        if isinstance(tool, _RoutedTool):
+            by_source[tool.source][tool.definition.name] = tool
+    for source, given in by_source.items():
+        # Whoever left some of a router's tools out has chosen the rest, and wants no new ones.
+        takes_new_tools = source.names <= given.keys()
+        for definition in await source.router.list_tools():
+            if definition.name not in given:
+                current += [source.tool(definition)] if takes_new_tools else []
+            elif given[definition.name].definition == definition:
+                current.append(given[definition.name])
+            else:
+                current.append(source.tool(definition))
+    return current
 
 
 class _RoutedTool(BaseTool):
     """Not a StructuredTool, which would take an argument named `config` for its own."""
 
-    router: ToolRouter
-    images: bool
+    definition: types.Tool
+    source: InstanceOf[_Source]
 
     @property
     def coroutine(self) -> Callable[..., Any]:
@@ -157,10 +234,10 @@ class _RoutedTool(BaseTool):
     async def _arun(
         self, /, mcp_router_state: Annotated[Any, InjectedState] = None, **arguments: Any
     ) -> tuple[str | list[dict[str, Any]], types.CallToolResult]:
-        result = await self.router.call_tool(self.name, arguments)
+        result = await live.call(self.source.router, self.definition.name, arguments)
         if result.is_error:
             raise ToolException(text_of(result))
-        images = self.images and not _is_chat_completions(mcp_router_state)
+        images = self.source.images and not _is_chat_completions(mcp_router_state)
         parts = parts_of(result, lambda media: images and is_common_image(media))
         return [_block(part) for part in parts] or "", result  # OpenAI refuses an empty list
 
@@ -190,10 +267,8 @@ def _block(part: str | Media) -> dict[str, Any]:
 
 
 def _candidate(tool: BaseTool) -> Candidate:
-    meta: Any = tool.metadata
-    for key in ("mcp", "tool", "_meta"):
-        meta = meta.get(key) if isinstance(meta, Mapping) else None
-    return Candidate(tool.name, tool.description, tool, meta)
+    meta = value_at(tool.metadata, ["mcp", "tool", "_meta"])
+    return Candidate(tool.name, tool.description, tool, meta, labels=repr(tool.metadata))
 
 
 def _events(messages: Iterable[AnyMessage]) -> Iterator[Event]:
@@ -203,3 +278,5 @@ def _events(messages: Iterable[AnyMessage]) -> Iterator[Event]:
         elif isinstance(message, AIMessage):
             yield Event("assistant", message.text)
             yield from (Event.of_call(call["name"], call["args"]) for call in message.tool_calls)
+        else:
+            yield Event("other", message.text)

@@ -4,6 +4,7 @@ The `openai` package is not needed. docs/reference/frameworks.md has a whole loo
 """
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from pydantic import BaseModel
@@ -13,8 +14,10 @@ from mcp_router.common.errors import InputError, needs_extra, quoted
 with needs_extra("mcp"):
     from mcp import types
 
+from mcp_router.adapters.live import found_by, listed_for
 from mcp_router.adapters.results import Media, data_url, flagged_text_of, is_common_image, parts_of
 from mcp_router.router import ToolRouter
+from mcp_router.router.tool_router import Permissions
 from mcp_router.schema.portable import portable
 from mcp_router.turns import search
 
@@ -24,13 +27,17 @@ _MOST_CHAT_TOOLS = 128
 
 
 async def tools(
-    router: ToolRouter, selected: Sequence[types.Tool] | None = None
+    router: ToolRouter,
+    selected: Sequence[types.Tool] | None = None,
+    *,
+    granted_permissions: Permissions = None,
 ) -> list[dict[str, Any]]:
     """The `tools` of a Chat Completions request.
 
     Args:
         router: The router that will run the calls.
         selected: Tools from `router.select`. By default, all that the router lists.
+        granted_permissions: What this user may do, as for `ToolRouter.select`.
 
     Returns:
         A function definition for each tool.
@@ -44,7 +51,7 @@ async def tools(
     >>> asyncio.run(tools(router))[0]["function"]["name"]
     'mcp_search_tools'
     """
-    listed = await router.list_tools() if selected is None else selected
+    listed = await listed_for(router, selected, granted_permissions)
     if len(listed) > _MOST_CHAT_TOOLS:
         raise InputError(
             f"Chat Completions takes at most {_MOST_CHAT_TOOLS} tools, and there are "
@@ -54,13 +61,17 @@ async def tools(
 
 
 async def responses_tools(
-    router: ToolRouter, selected: Sequence[types.Tool] | None = None
+    router: ToolRouter,
+    selected: Sequence[types.Tool] | None = None,
+    *,
+    granted_permissions: Permissions = None,
 ) -> list[dict[str, Any]]:
     """The `tools` of a Responses request.
 
     Args:
         router: The router that will run the calls.
         selected: Tools from `router.select`. By default, all that the router lists.
+        granted_permissions: What this user may do, as for `ToolRouter.select`.
 
     Returns:
         A function definition for each tool.
@@ -71,15 +82,18 @@ async def responses_tools(
     >>> asyncio.run(responses_tools(router))[0]["name"]
     'mcp_search_tools'
     """
-    listed = await router.list_tools() if selected is None else selected
+    listed = await listed_for(router, selected, granted_permissions)
     return [_responses_function(tool) for tool in listed]
 
 
-async def search_tools(router: ToolRouter) -> list[dict[str, Any]]:
+async def search_tools(
+    router: ToolRouter, *, granted_permissions: Permissions = None
+) -> list[dict[str, Any]]:
     """The `tools` of a Responses request in which the model searches, and `dispatch` answers.
 
     Args:
         router: The router to search.
+        granted_permissions: What this user may do, as for `ToolRouter.select`.
 
     Returns:
         A client-side `tool_search`, and the router's pinned tools.
@@ -96,17 +110,24 @@ async def search_tools(router: ToolRouter) -> list[dict[str, Any]]:
         "description": search.DESCRIPTION,
         "parameters": portable(search.SCHEMA),
     }
-    loaded = [tool for tool in await router.list_tools() if search.is_always_loaded(tool.meta)]
+    listed = await router.list_tools(granted_permissions=granted_permissions)
+    loaded = [tool for tool in listed if search.is_always_loaded(tool.meta)]
     return [finder, *map(_responses_function, loaded)]
 
 
-async def dispatch(router: ToolRouter, tool_call: Mapping[str, Any] | BaseModel) -> dict[str, Any]:
+async def dispatch(
+    router: ToolRouter,
+    tool_call: Mapping[str, Any] | BaseModel,
+    *,
+    granted_permissions: Permissions = None,
+) -> dict[str, Any]:
     """Run one call that the model made.
 
     Args:
         router: The router whose tools the model was given.
         tool_call: One of a chat message's `tool_calls`, or a response's `function_call` or
             client-side `tool_search_call` item; as the SDK's object or as a dict.
+        granted_permissions: What this user may do, as for `ToolRouter.select`.
 
     Returns:
         The message or item to append. A failure is in its text, after "Error: ". A chat message
@@ -123,12 +144,13 @@ async def dispatch(router: ToolRouter, tool_call: Mapping[str, Any] | BaseModel)
     "Error: There is no tool 'fax'."
     """
     call = tool_call.model_dump() if isinstance(tool_call, BaseModel) else tool_call
+    call_tool = partial(router.call_tool, granted_permissions=granted_permissions)
     if function := call.get("function"):
-        result = await router.call_tool(function["name"], function.get("arguments"))
+        result = await call_tool(function["name"], function.get("arguments"))
         return {"role": "tool", "tool_call_id": call["id"], "content": flagged_text_of(result)}
     kind = call.get("type")
     if kind == "function_call":
-        output = _output(await router.call_tool(call["name"], call.get("arguments")))
+        output = _output(await call_tool(call["name"], call.get("arguments")))
         return {"type": "function_call_output", "call_id": call["call_id"], "output": output}
     if kind == "tool_search_call" and call.get("execution") == "client":
         return {
@@ -136,7 +158,7 @@ async def dispatch(router: ToolRouter, tool_call: Mapping[str, Any] | BaseModel)
             "execution": "client",
             "call_id": call["call_id"],
             "status": "completed",
-            "tools": await _found(router, call.get("arguments")),
+            "tools": await _found(router, call.get("arguments"), granted_permissions),
         }
     raise InputError(
         f"tool_call: should be a function call or a client-side tool search (got {quoted(kind)})"
@@ -169,9 +191,11 @@ def _input_of(part: str | Media) -> dict[str, Any]:
     return {"type": "input_image", "image_url": data_url(part)}
 
 
-async def _found(router: ToolRouter, arguments: object) -> list[dict[str, Any]]:
+async def _found(
+    router: ToolRouter, arguments: object, granted: Permissions
+) -> list[dict[str, Any]]:
     try:
-        found = await search.among(router, arguments)
+        found = await found_by(router, arguments, granted)
     except InputError:  # the item has no place for a message
         return []
     return [_responses_function(tool) | {"defer_loading": True} for tool in found]

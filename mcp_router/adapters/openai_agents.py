@@ -3,8 +3,8 @@
 Needs the `[openai-agents]` extra.
 """
 
-import asyncio
 from collections.abc import Iterable, Iterator, Mapping
+from copy import copy
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
@@ -14,6 +14,7 @@ with needs_extra("openai-agents"):
     from agents import Agent, FunctionTool, RunContextWrapper, Tool, ToolOutputImage, ToolOutputText
     from mcp import types
 
+from mcp_router.adapters import live
 from mcp_router.adapters.results import (
     Media,
     annotations_of,
@@ -22,10 +23,14 @@ from mcp_router.adapters.results import (
     is_common_image,
     parts_of,
 )
+from mcp_router.core.request import Granted
 from mcp_router.router import ToolRouter
 from mcp_router.schema.portable import portable
+from mcp_router.threads import in_thread
 from mcp_router.turns import search
-from mcp_router.turns.selector import Candidate, Event, Options, Selector
+from mcp_router.turns.conversation import Event
+from mcp_router.turns.options import Options
+from mcp_router.turns.selector import Candidate, Selector, Toolset
 
 __all__ = ["SelectingAgent", "tools"]
 
@@ -68,10 +73,13 @@ class SelectingAgent(Agent[Context]):
     """An `Agent` that shows its model only the tools that the conversation has needed.
 
     It selects among the function tools and those of `mcp_servers`, and adds one with which the
-    model can ask for more. Hosted and deferred tools, and handoffs, are left as they are.
+    model can ask for more. Hosted tools and handoffs are left as they are, and deferred tools are
+    only checked against `granted_permissions` and `overrides`.
 
     Args:
-        selection: See `mcp_router.turns.selector.Options`. The other arguments are `Agent`'s.
+        selection: See `mcp_router.turns.options.Options`. A function as
+            `granted_permissions` is given the run's `RunContextWrapper`. The other arguments are
+            `Agent`'s.
 
     Raises:
         InputError: An option is unknown, or its value is not allowed.
@@ -91,30 +99,37 @@ class SelectingAgent(Agent[Context]):
 
     async def get_all_tools(self, run_context: RunContextWrapper[Context]) -> list[Tool]:
         """The tools for the next request. The runner calls this."""
+        tools = await super().get_all_tools(run_context)
+        functions = [tool for tool in tools if isinstance(tool, FunctionTool)]
+        candidates = [_candidate(tool) for tool in functions if not tool.defer_loading]
+        toolset = await in_thread(self._selector.among, candidates, run_context)
         fixed: list[Tool] = []
         offered: dict[str, FunctionTool] = {}
-        for tool in await super().get_all_tools(run_context):
-            if isinstance(tool, FunctionTool) and not tool.defer_loading:
-                offered[tool.qualified_name] = tool
-            else:
+        for tool in tools:
+            if not isinstance(tool, FunctionTool):
                 fixed.append(tool)
-        candidates = [_candidate(tool) for tool in offered.values()]
-        fixed.append(self._search_tool(run_context, candidates))
+            elif tool.defer_loading and self._selector.allows(_candidate(tool), toolset.granted):
+                fixed.append(_acting_for(toolset.granted, tool))
+            elif not tool.defer_loading and tool.qualified_name in toolset.allowed:
+                offered[tool.qualified_name] = _acting_for(toolset.granted, tool)
+        fixed.append(self._search_tool(run_context, toolset))
+
         requests = run_context.usage.requests
         if not run_context.turn_input:  # a saved run is being read, and looks up its calls here
             setattr(run_context, _RUN, _Run(restored_at=requests))
             return [*fixed, *offered.values()]
         run = getattr(run_context, _RUN, _Run())
-        events = list(_events(run_context.turn_input))
+        instructions = self.instructions if isinstance(self.instructions, str) else ""
+        events = [Event("other", instructions), *_events(run_context.turn_input)]
         if isinstance(forced := self.model_settings.tool_choice, str):
             events.append(Event("found", forced))  # the API refuses to force a tool that it lacks
-        shown = await asyncio.to_thread(self._selector.shown, candidates, [*events, *run.searches])
+        shown = await in_thread(toolset.shown, [*events, *run.searches])
         if run.restored_at == requests:  # the call that waits may be to what a lost search found
             shown += [name for name, tool in offered.items() if tool.needs_approval]
         return [*fixed, *(offered[name] for name in dict.fromkeys(shown))]
 
     def _search_tool(
-        self, run_context: RunContextWrapper[Context], candidates: list[Candidate]
+        self, run_context: RunContextWrapper[Context], toolset: Toolset
     ) -> FunctionTool:
         async def find(_: object, arguments: str) -> str:
             try:
@@ -124,7 +139,7 @@ class SelectingAgent(Agent[Context]):
             run = getattr(run_context, _RUN, _Run())
             searches = (*run.searches, Event("search", query))
             setattr(run_context, _RUN, run._replace(searches=searches))
-            return search.reply(await asyncio.to_thread(self._selector.found, candidates, query))
+            return search.reply(await in_thread(toolset.search, query))
 
         return FunctionTool(search.NAME, search.DESCRIPTION, portable(search.SCHEMA), find)
 
@@ -143,13 +158,27 @@ class _RoutedTool(FunctionTool):
         self.definition = definition
 
     async def _invoke(self, context: object, arguments: str) -> Any:
-        result = await self._router.call_tool(self.definition.name, arguments)
+        result = await live.call(self._router, self.definition.name, arguments)
         setattr(context, _ANNOTATIONS, annotations_of(result))
         parts = parts_of(result, is_common_image)
         if all(isinstance(part, str) for part in parts):
             return flagged_text_of(result)
         # For Chat Completions the SDK itself leaves the images out.
         return list(map(_output_of, parts))
+
+
+def _acting_for(granted: Granted, tool: FunctionTool) -> FunctionTool:
+    """For a live tool, a copy whose calls are held to one user's permissions."""
+    if granted is None or not isinstance(tool, _RoutedTool):
+        return tool
+
+    async def invoke(context: Any, arguments: str) -> Any:
+        with live.acting_for(granted):
+            return await tool.on_invoke_tool(context, arguments)
+
+    bound = copy(tool)
+    bound.on_invoke_tool = invoke
+    return bound
 
 
 def _output_of(part: str | Media) -> ToolOutputText | ToolOutputImage:
@@ -160,7 +189,7 @@ def _output_of(part: str | Media) -> ToolOutputText | ToolOutputImage:
 
 def _candidate(tool: FunctionTool) -> Candidate:
     meta = tool.definition.meta if isinstance(tool, _RoutedTool) else None
-    return Candidate(tool.qualified_name, tool.description, tool, meta)
+    return Candidate(tool.qualified_name, tool.description, tool, meta, repr(meta))
 
 
 def _events(items: Iterable[Mapping[str, Any]]) -> Iterator[Event]:
@@ -173,3 +202,5 @@ def _events(items: Iterable[Mapping[str, Any]]) -> Iterator[Event]:
             if not isinstance(content, str):
                 content = "\n".join(part.get("text", "") for part in content)
             yield Event(item["role"], content)
+        else:
+            yield Event("other", str(item.get("output") or item.get("content") or ""))

@@ -1,6 +1,5 @@
 """Live tools, and the tools of each turn, in pydantic-ai. Needs the `[pydantic-ai]` extra."""
 
-import asyncio
 import sys
 from base64 import b64decode
 from collections.abc import Iterable, Iterator, Sequence
@@ -17,10 +16,13 @@ with needs_extra("pydantic-ai"):
     from pydantic_ai.capabilities import AbstractCapability, CombinedCapability, ToolSearch
     from pydantic_ai.messages import (
         ModelMessage,
+        ModelRequest,
+        SystemPromptPart,
         TextContent,
         TextPart,
         ToolAvailabilityDeltaPart,
         ToolCallPart,
+        ToolReturnPart,
         ToolSearchReturnPart,
         UserPromptPart,
     )
@@ -29,13 +31,19 @@ with needs_extra("pydantic-ai"):
     from pydantic_ai.tools import ToolAnnotations
     from pydantic_ai.toolsets import AbstractToolset, ToolsetTool
 
+from mcp_router.adapters import live
 from mcp_router.adapters.results import Media, annotations_of, parts_of, text_of
+from mcp_router.common.recent import Recent
 from mcp_router.router import ToolRouter
 from mcp_router.schema.portable import portable
-from mcp_router.turns.selector import Candidate, Event, Options, Selector
+from mcp_router.threads import in_thread
+from mcp_router.turns.conversation import Event
+from mcp_router.turns.options import Options
+from mcp_router.turns.selector import Candidate, Selector, Toolset
 
 __all__ = ["RouterToolset", "ToolSelection"]
 
+_MOST_RUNS = 256
 _UNCHECKED = SchemaValidator(core_schema.any_schema())  # the router checks, with a better message
 
 
@@ -77,7 +85,7 @@ class RouterToolset(AbstractToolset[Any]):
         self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
     ) -> Any:
         """Run one of them. pydantic-ai calls this."""
-        result = await self._router.call_tool(name, tool_args)
+        result = await live.call(self._router, name, tool_args)
         if result.is_error:  # not ModelRetry: all tools would share one meta-tool's retries
             raise ToolFailed(text_of(result))
         # pydantic-ai knows what its model can take, and puts a note in place of the rest.
@@ -94,7 +102,8 @@ class ToolSelection(CombinedCapability[Any]):
     It takes the place of a `ToolSearch`.
 
     Args:
-        **options: See `mcp_router.turns.selector.Options`.
+        **options: See `mcp_router.turns.options.Options`. A function as `granted_permissions` is
+            given the run's `RunContext`, whose `deps` are what the agent was run with.
 
     Raises:
         InputError: An option is unknown, or its value is not allowed.
@@ -114,18 +123,25 @@ class ToolSelection(CombinedCapability[Any]):
 class _Deferral(AbstractCapability[Any]):
     selector: Selector
     id: str | None = field(default="tool_selection", kw_only=True)  # so a run's replaces an agent's
+    runs: Recent[list[Candidate]] = field(default_factory=lambda: Recent(_MOST_RUNS), kw_only=True)
+    """All the tools of each run. The later hooks see only this user's, and would index those."""
 
     async def prepare_tools(
         self, ctx: RunContext[Any], tool_defs: list[ToolDefinition]
     ) -> list[ToolDefinition]:
-        """Defer the tools that are not needed."""
+        """Withdraw the tools that this user does not have, and defer those that are not needed."""
+        candidates = self.runs.get(ctx.run_id, list)
+        candidates[:] = _candidates(tool_defs)
+        toolset = await self._toolset(ctx, tool_defs)
         # What a search has found must stay deferred: a provider then adds it outside the prefix.
-        needed = set(await self._shown(ctx, tool_defs)) - ctx.discovered_tool_names
+        needed = set(await in_thread(toolset.names, _events(ctx.messages)))
+        needed -= ctx.discovered_tool_names
         prepared = []
         for tool in tool_defs:
-            if tool.name not in needed and not tool.tool_kind:
-                tool = replace(tool, defer_loading=True)
-            prepared.append(tool)
+            if _is_pydantic_ais_own(tool):
+                prepared.append(tool)
+            elif tool.name in toolset.allowed:
+                prepared.append(tool if tool.name in needed else replace(tool, defer_loading=True))
         return prepared
 
     async def before_model_request(
@@ -135,25 +151,31 @@ class _Deferral(AbstractCapability[Any]):
         parameters = request_context.model_request_parameters
         if forced := sorted(_forced(request_context) - ctx.available_tool_names):
             ctx.enqueue(ToolAvailabilityDeltaPart(tools_added=forced))
-        shown = await self._shown(ctx, parameters.function_tools, forced)
-        places = {name: place for place, name in enumerate(shown)}
+        toolset = await self._toolset(ctx, parameters.function_tools)
+        events = [*_events(ctx.messages), *(Event("found", name) for name in forced)]
+        places = {name: place for place, name in enumerate(await in_thread(toolset.shown, events))}
         tools = sorted(parameters.function_tools, key=lambda tool: places.get(tool.name, -1))
         request_context.model_request_parameters = replace(parameters, function_tools=tools)
         return request_context
 
-    async def _shown(
-        self, ctx: RunContext[Any], tools: Iterable[ToolDefinition], forced: Iterable[str] = ()
-    ) -> list[str]:
-        events = [*_events(ctx.messages), *(Event("found", name) for name in forced)]
-        return await asyncio.to_thread(self.selector.shown, _candidates(tools), events)
+    async def wrap_tool_execute(
+        self, ctx: RunContext[Any], *, args: Any, handler: Any, **_: Any
+    ) -> Any:
+        """Hold a router's meta-tools to this user's permissions."""
+        with live.acting_for(await in_thread(self.selector.granted, ctx)):
+            return await handler(args)
 
     async def search(
         self, ctx: RunContext[Any], queries: Sequence[str], deferred: Sequence[ToolDefinition]
     ) -> list[str]:
         """Rank all the tools, since the deferred alone would need a new index on each turn."""
-        tools = _candidates(ctx.tools.values())
-        found = [await asyncio.to_thread(self.selector.found, tools, query) for query in queries]
+        toolset = await self._toolset(ctx, ctx.tools.values())
+        found = [await in_thread(toolset.search, query) for query in queries]
         return list(dict.fromkeys(name for names in found for name in names))
+
+    async def _toolset(self, ctx: RunContext[Any], visible: Iterable[ToolDefinition]) -> Toolset:
+        candidates = self.runs.ready(ctx.run_id) or _candidates(visible)
+        return await in_thread(self.selector.among, candidates, ctx)
 
 
 def _definition(tool: types.Tool) -> ToolDefinition:
@@ -186,11 +208,18 @@ def _part(part: str | Media) -> str | BinaryContent:
 
 def _candidates(tools: Iterable[ToolDefinition]) -> list[Candidate]:
     """Without pydantic-ai's own tools, and by name, so that every hook meets one index."""
-    return [
-        Candidate(tool.name, tool.description, tool, (tool.metadata or {}).get("meta"))
-        for tool in sorted(tools, key=lambda tool: tool.name)
-        if tool.kind != "output" and not tool.tool_kind
-    ]
+    candidates = []
+    for tool in sorted(tools, key=lambda tool: tool.name):
+        if not _is_pydantic_ais_own(tool):
+            meta = (tool.metadata or {}).get("meta")
+            candidates.append(
+                Candidate(tool.name, tool.description, tool, meta, repr(tool.metadata))
+            )
+    return candidates
+
+
+def _is_pydantic_ais_own(tool: ToolDefinition) -> bool:
+    return tool.kind == "output" or bool(tool.tool_kind)
 
 
 def _forced(request: ModelRequestContext) -> set[str]:
@@ -200,7 +229,9 @@ def _forced(request: ModelRequestContext) -> set[str]:
     return set(names) if isinstance(names, list) else set()
 
 
-def _events(messages: Iterable[ModelMessage]) -> Iterator[Event]:
+def _events(messages: Sequence[ModelMessage]) -> Iterator[Event]:
+    if messages and isinstance(messages[0], ModelRequest):
+        yield Event("other", messages[0].instructions or "")
     for message in messages:
         for part in message.parts:
             if isinstance(part, UserPromptPart):
@@ -215,3 +246,5 @@ def _events(messages: Iterable[ModelMessage]) -> Iterator[Event]:
                 yield from (Event("found", name) for name in part.tools_added)
             elif isinstance(part, ToolCallPart):
                 yield Event("call", part.tool_name)
+            elif isinstance(part, SystemPromptPart | ToolReturnPart):
+                yield Event("other", str(part.content))

@@ -22,6 +22,7 @@ Result = TypeVar("Result")
 
 _MOST_WAITING_LINES = 10_000
 _FLUSH_SECONDS = 0.5
+_STDOUT, _STDERR = 1, 2
 
 
 def endpoint_from(flag: str | None) -> "Endpoint | None":
@@ -33,11 +34,12 @@ def endpoint_from(flag: str | None) -> "Endpoint | None":
         return None if flag is None else listen(flag, token, TOKEN_VARIABLE)
 
 
-class _StderrHandler(logging.Handler):
-    """Writes from a thread, and drops what cannot wait: some clients never read our stderr."""
+class _QueuedHandler(logging.Handler):
+    """Writes from a thread, and drops what cannot wait: some clients never read our output."""
 
-    def __init__(self) -> None:
+    def __init__(self, descriptor: int) -> None:
         super().__init__()
+        self._descriptor = descriptor
         self._lines: queue.Queue[str] = queue.Queue(_MOST_WAITING_LINES)
         threading.Thread(target=self._write, daemon=True).start()
 
@@ -54,18 +56,24 @@ class _StderrHandler(logging.Handler):
         while True:
             line = self._lines.get().encode(errors="backslashreplace")
             with suppress(OSError):  # `sys.stderr` has a lock, which would stall our exit
-                os.write(2, line)
+                os.write(self._descriptor, line)
             self._lines.task_done()
 
 
 def log_to_stderr(level: int) -> None:
     """Log our own messages from `level` up, and other libraries' warnings."""
-    handler = _StderrHandler()
+    handler = _QueuedHandler(_STDERR)
     handler.setFormatter(logging.Formatter("mcp-router: %(message)s"))
     # What the client libraries log can quote a URL or a header, and we report their faults anyway.
     handler.addFilter(lambda record: not record.name.startswith(("mcp.client", "client", "http")))
     logging.getLogger().addHandler(handler)
     logging.getLogger("mcp_router").setLevel(level)
+
+
+def log_to_stdout(logger: logging.Logger) -> None:
+    """Print one logger's messages as the command's own output."""
+    logger.addHandler(_QueuedHandler(_STDOUT))
+    logger.propagate = False
 
 
 def run_to_the_end(

@@ -10,6 +10,7 @@ from mcp_router.cell import manifest
 from mcp_router.files.config import CONFIG_VARIABLE, default_config
 
 TOKEN_VARIABLE = "MCP_ROUTER_TOKEN"
+UPSTREAM_KEY_VARIABLE = "MCP_ROUTER_UPSTREAM_KEY"
 
 
 def build_parser() -> ArgumentParser:
@@ -28,6 +29,7 @@ def build_parser() -> ArgumentParser:
         ("serve", "serve the cell as an MCP server", _config, _http),
         ("eval", "score a catalog on labelled queries", _catalog, _config, _eval),
         ("check", "find what makes a catalog's tools hard to select", _catalog, _config, _check),
+        ("proxy", "route the tools of any Chat Completions client", _config, _proxy),
         ("gateway", "serve many MCP servers as one", _servers, _start_timeout, _gateway, _http),
         ("snapshot", "save each server's tools as a catalog", _servers, _start_timeout, _snapshot),
         ("login", "log in to a server that uses OAuth", _server, _servers, _login),
@@ -133,6 +135,21 @@ def _http(command: ArgumentParser) -> None:
         const="8000",
         metavar="[HOST:]PORT",
         help=f"serve HTTP (default: 127.0.0.1:8000); off loopback, ${TOKEN_VARIABLE} must be set",
+    )
+
+
+def _proxy(command: ArgumentParser) -> None:
+    command.add_argument(
+        "--upstream",
+        required=True,
+        metavar="URL",
+        help=f"the API's base URL; ${UPSTREAM_KEY_VARIABLE}, if set, replaces the client's key",
+    )
+    command.add_argument(
+        "--http",
+        default="8484",
+        metavar="[HOST:]PORT",
+        help=f"where to listen (default: 127.0.0.1:8484); off loopback, set ${TOKEN_VARIABLE}",
     )
 
 

@@ -5,10 +5,11 @@ import re
 import socket
 from dataclasses import dataclass, field
 from hmac import compare_digest
+from typing import Any
 
 import uvicorn
 from starlette.datastructures import Headers
-from starlette.responses import PlainTextResponse, Response
+from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from mcp_router.common.errors import InputError, quoted
@@ -30,12 +31,16 @@ class Endpoint:
         """Where it listens, with no path."""
         return f"http://{self.host}:{self.listener.getsockname()[1]}"
 
-    async def serve(self, app: ASGIApp) -> None:
+    async def serve(self, app: ASGIApp, health_path: str | None = None) -> None:
         """Serve the app until stopped, to those requests that pass the checks."""
 
         async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
-            own_answer = None if scope["type"] == "lifespan" else self._own_answer(scope)
-            await (own_answer or app)(scope, receive, send)
+            if scope["type"] == "lifespan":
+                await app(scope, receive, send)
+            elif scope["path"] == health_path:  # it needs no token, so it says nothing else
+                await PlainTextResponse("ok")(scope, receive, send)
+            else:
+                await (self._refusal(Headers(scope=scope)) or app)(scope, receive, send)
 
         config = uvicorn.Config(
             guarded,
@@ -48,22 +53,16 @@ class Endpoint:
         )
         await uvicorn.Server(config).serve([self.listener])
 
-    def _own_answer(self, scope: Scope) -> Response | None:
-        """A refusal, or the answer to a health check. None lets the request through."""
-        if scope["path"] == "/health":  # it needs no token, so it says nothing else
-            return PlainTextResponse("ok")
-        headers = Headers(scope=scope)
+    def _refusal(self, headers: Headers) -> Response | None:
         if self.token and not self._has_token(headers):
-            return PlainTextResponse(
-                "A bearer token is needed.", 401, {"WWW-Authenticate": "Bearer"}
-            )
+            return error_response(401, "A bearer token is needed.", {"WWW-Authenticate": "Bearer"})
         # A web page can reach loopback under a name of its own, by DNS rebinding. Behind a load
         # balancer we cannot know our name, and there the token keeps such a page out.
-        if _is_loopback(self.host) and not self._is_ours(headers.get("host", "")):
-            return PlainTextResponse("The Host header names another host.", 421)
+        if is_loopback(self.host) and not self._is_ours(headers.get("host", "")):
+            return error_response(421, "The Host header names another host.")
         scheme, _, host = headers.get("origin", "").partition("://")
         if scheme and not (scheme == "http" and self._is_ours(host)):
-            return PlainTextResponse("Requests from other sites are refused.", 403)
+            return error_response(403, "Requests from other sites are refused.")
         return None
 
     def _has_token(self, headers: Headers) -> bool:
@@ -81,7 +80,7 @@ def listen(address: str, token: str, token_source: str) -> Endpoint:
     if not found or int(found["port"]) > 65_535:
         raise InputError(f"should be PORT or HOST:PORT (got {quoted(address)})")
     host = found["host"] or _LOOPBACK_NAMES[0]
-    if not token and not _is_loopback(host):
+    if not token and not is_loopback(host):
         raise InputError(f"{host} is not loopback, so it needs a bearer token: set {token_source}")
     family = socket.AF_INET6 if host.startswith("[") else socket.AF_INET
     try:
@@ -93,7 +92,18 @@ def listen(address: str, token: str, token_source: str) -> Endpoint:
     return Endpoint(listener, host, token)
 
 
-def _is_loopback(host: str) -> bool:
+def error_body(message: str) -> dict[str, Any]:
+    """An error of our own, in the shape that Chat Completions clients show to their users."""
+    return {"error": {"message": message, "type": "mcp_router_error", "param": None, "code": None}}
+
+
+def error_response(status: int, message: str, headers: dict[str, str] | None = None) -> Response:
+    """Such an error as a whole response."""
+    return JSONResponse(error_body(message), status, headers)
+
+
+def is_loopback(host: str) -> bool:
+    """Whether a host is this machine, and can be reached from no other."""
     try:
         return ipaddress.ip_address(host.strip("[]")).is_loopback
     except ValueError:

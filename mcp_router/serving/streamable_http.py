@@ -39,7 +39,7 @@ async def serve_http(server: Server[Any], endpoint: Endpoint, *, asks_questions:
         app = _with_sessions(sessions.handle_request, app)
     logger.info("listening on %s/mcp", endpoint.url)
     async with sessions.run():
-        await endpoint.serve(app)
+        await endpoint.serve(app, health_path="/health")
 
 
 def _with_sessions(stateful: ASGIApp, stateless: ASGIApp) -> ASGIApp:

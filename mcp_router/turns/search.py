@@ -3,11 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from mcp import types
-
 from mcp_router.common.limits import MAX_QUERY_CHARACTERS
-from mcp_router.core.request import DEFAULT_MAX_TOOLS
-from mcp_router.router import ToolRouter
 from mcp_router.schema.arguments import read_arguments
 
 NAME = "mcp_find_tools"
@@ -27,14 +23,6 @@ def query_in(arguments: object) -> str:
     """The query of a call to the tool. Bad arguments raise `InputError`."""
     query: str = read_arguments(arguments, SCHEMA)["query"]
     return query[:MAX_QUERY_CHARACTERS]
-
-
-async def among(router: ToolRouter, arguments: object) -> list[types.Tool]:
-    """The router's tools that a call to the tool finds, best first, however large they are."""
-    # The router counts its pinned tools among those that it selects, but the model has them.
-    loaded = sum(is_always_loaded(tool.meta) for tool in await router.list_tools())
-    found = await router.select(query_in(arguments), max_tools=loaded + DEFAULT_MAX_TOOLS)
-    return [tool for tool in found if not is_always_loaded(tool.meta)][:DEFAULT_MAX_TOOLS]
 
 
 def reply(found: Sequence[str]) -> str:

@@ -1,0 +1,61 @@
+"""What the adapters share in reaching a `ToolRouter`."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+from mcp import types
+
+from mcp_router.core.policy import is_granted
+from mcp_router.core.profile import profiles
+from mcp_router.core.request import DEFAULT_MAX_TOOLS, Granted, read_granted
+from mcp_router.router import ToolRouter
+from mcp_router.router.tool_router import Permissions
+from mcp_router.turns import search
+from mcp_router.turns.tracing import traced
+
+# A framework calls a live tool with its arguments alone, so the user's permissions travel here.
+_granted: ContextVar[Granted] = ContextVar("granted", default=None)
+
+
+@contextmanager
+def acting_for(granted: Granted) -> Iterator[None]:
+    """Make the calls inside the block with these permissions. A meta-tool is held to them too."""
+    token = _granted.set(granted)
+    try:
+        yield
+    finally:
+        _granted.reset(token)
+
+
+async def call(
+    router: ToolRouter, name: str, arguments: dict[str, object] | str
+) -> types.CallToolResult:
+    """Call a live tool, for the user of the surrounding `acting_for`."""
+    return await router.call_tool(name, arguments, granted_permissions=_granted.get())
+
+
+async def found_by(router: ToolRouter, arguments: object, granted: Permissions) -> list[types.Tool]:
+    """The tools that a call to the search tool finds, best first, however large they are."""
+    listed = await router.list_tools(granted_permissions=granted)
+    # The router counts its pinned tools among those that it selects, but the model has them.
+    pinned = [tool.name for tool in listed if search.is_always_loaded(tool.meta)]
+    with traced("search", len(listed)) as names:
+        query, most = search.query_in(arguments), len(pinned) + DEFAULT_MAX_TOOLS
+        selected = await router.select(query, max_tools=most, granted_permissions=granted)
+        found = [tool for tool in selected if tool.name not in pinned][:DEFAULT_MAX_TOOLS]
+        names += [tool.name for tool in found]
+    return found
+
+
+async def listed_for(
+    router: ToolRouter, selected: Sequence[types.Tool] | None, granted: Permissions
+) -> Sequence[types.Tool]:
+    """The tools that were selected, or else all that the router lists, less those not granted."""
+    if selected is None:
+        return await router.list_tools(granted_permissions=granted)
+    permissions = read_granted(granted)
+    if permissions is None:
+        return selected
+    pairs = zip(selected, profiles(selected), strict=True)
+    return [tool for tool, profile in pairs if is_granted(profile, permissions)]

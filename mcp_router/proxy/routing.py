@@ -1,0 +1,222 @@
+"""Which tools one Chat Completions request is to carry."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+from mcp_router.common.errors import InputError
+from mcp_router.common.json_values import value_at
+from mcp_router.common.recent import Recent
+from mcp_router.common.text import to_json
+from mcp_router.core.history import text_in
+from mcp_router.core.profile import ToolProfile, tokens_in
+from mcp_router.menu.overview import About, overview
+from mcp_router.proxy.naming import servers_of
+from mcp_router.turns import search
+from mcp_router.turns.conversation import Event, users_words
+from mcp_router.turns.selector import Candidate, Selector, Toolset
+
+Json = dict[str, Any]
+
+_CHEAP_TOKENS = 2_000  # the search tool and a few guesses would cost as much
+_MOST_OWN_TOOLS = 80  # more tools with no server are an agent's plain functions
+_MOST_OWN_WITHOUT_SERVERS = 40
+_REMEMBERED_SEARCHES = 10_000
+_CACHED_LAYOUTS = 8
+# What an agent must always be able to do. These find its own tools where their names do not.
+_OWN_JOBS = (
+    "run a shell command",
+    "read a file",
+    "write a file",
+    "edit a file",
+    "ask the user a question",
+    "give the final answer",
+    "finish the task",
+    "present the result when the task is complete",
+)
+
+
+class _Layout(NamedTuple):
+    """All that depends on a request's tools alone."""
+
+    candidates: list[Candidate]
+    own: frozenset[str]
+    search_tool: Json | None
+    """None if the tools are so cheap that all are shown."""
+    tokens: dict[str, int]
+
+
+class Router:
+    """Routes every request of one proxy. It is safe to share between threads."""
+
+    def __init__(self, selector: Selector) -> None:
+        self._selector = selector
+        self._layouts = Recent[_Layout](_CACHED_LAYOUTS)
+        # The client's messages hold no trace of a search, so what was found is remembered here, by
+        # a digest of the conversation so far. To lose it costs only another search.
+        self._found = Recent[list[str]](_REMEMBERED_SEARCHES)
+
+    def route(self, body: Json, user: str) -> "Route | None":
+        """The route of a request, or None if it is to pass untouched. `user` is a client's key."""
+        functions = {name: tool for tool in body["tools"] if (name := _name_of(tool))}
+        if not functions or search.NAME in functions:  # that client has routed them itself
+            return None
+        descriptions = {name: _description_of(tool) for name, tool in functions.items()}
+        layout = self._layouts.get(
+            tuple(descriptions.items()), partial(self._layout, functions, descriptions)
+        )
+        toolset = self._selector.among(layout.candidates)
+        # One search could not be continued for each of several choices, so those get every tool.
+        if layout.search_tool is None or (body.get("n") or 1) > 1:
+            is_whole = len(toolset.allowed) == len(layout.candidates)
+            every_tool = layout._replace(own=frozenset(functions), search_tool=None)
+            return None if is_whole else Route(body, every_tool, toolset, self._found, user)
+        return Route(body, layout, toolset, self._found, user)
+
+    def _layout(self, functions: Mapping[str, Json], descriptions: Mapping[str, str]) -> _Layout:
+        servers = servers_of(descriptions)
+        candidates = []
+        for name, tool in functions.items():
+            schema = tool["function"].get("parameters")
+            definition: Json = {"name": name, "description": descriptions[name]}
+            definition |= {"inputSchema": schema} if isinstance(schema, dict) else {}
+            server = servers.get(name, "")
+            candidates.append(Candidate(name, descriptions[name], definition, server=server))
+        tokens = {name: tokens_in(to_json(tool)) for name, tool in functions.items()}
+        if sum(tokens.values()) < _CHEAP_TOKENS and not self._selector.options.overrides:
+            return _Layout([], frozenset(functions), None, tokens)
+        toolset = self._selector.among(candidates)
+        own = _own_tools(list(functions), servers, toolset)
+        routed = [tool for name, tool in toolset.allowed.items() if name not in own]
+        is_cheap = sum(tokens[tool.id] for tool in routed) < _CHEAP_TOKENS
+        return _Layout(candidates, own, None if is_cheap else _search_tool(routed), tokens)
+
+
+class Route:
+    """One request, through all its rounds."""
+
+    def __init__(
+        self, body: Json, layout: _Layout, toolset: Toolset, found: Recent[list[str]], user: str
+    ) -> None:
+        self.searches: list[list[str]] = []
+        """What each of this request's searches found."""
+        self._body, self._layout, self._toolset, self._found = body, layout, toolset, found
+        self._messages = list(body["messages"])
+        self._digest = hashlib.sha256(user.encode(errors="replace"))
+        self._events = list(self._read_conversation())
+        self._shown = self._names_to_show()
+
+    def request(self, *, may_search: bool) -> Json:
+        """The body to send upstream now."""
+        layout, allowed = self._layout, self._toolset.allowed
+        tools, by_name = [], {}
+        for tool in self._body["tools"]:
+            name = _name_of(tool)
+            by_name[name] = tool
+            if not name or (name in layout.own and name in allowed):
+                tools.append(tool)
+        if may_search and layout.search_tool:
+            tools.append(layout.search_tool)
+        tools += [by_name[name] for name in self._shown]
+        body = self._body | {"tools": tools, "messages": self._messages}
+        if not tools:  # the API refuses an empty list, and these two fields without a list
+            for key in ("tools", "tool_choice", "parallel_tool_calls"):
+                body.pop(key, None)
+        return body
+
+    def answer(self, message: Json) -> None:
+        """Answer each search in the model's message, and show the tools found from now on."""
+        self._messages = [*self._messages, message]
+        for call in message["tool_calls"]:
+            if _name_of(call) == search.NAME:
+                reply = self._search(call["function"].get("arguments"))
+                self._messages.append(
+                    {"role": "tool", "tool_call_id": call["id"], "content": reply}
+                )
+        self._shown = self._names_to_show()
+
+    def sizes(self) -> tuple[int, int, int]:
+        """How many tools the client sent, how many the model is shown, and the tokens saved."""
+        sent = self.request(may_search=True).get("tools", [])
+        tokens = self._layout.tokens
+        kept = sum(tokens.get(_name_of(tool)) or tokens_in(to_json(tool)) for tool in sent)
+        return len(self._body["tools"]), len(sent), max(0, sum(tokens.values()) - kept)
+
+    def _search(self, arguments: object) -> str:
+        try:
+            names = self._toolset.search(search.query_in(arguments))
+        except InputError as error:
+            names, reply = [], f"Error: {error}"
+        else:
+            reply = search.reply(names)
+        self.searches.append(names)
+        remembered = self._found.get(self._digest.digest(), list)
+        remembered += [name for name in names if name not in remembered]
+        self._events += [Event("found", name) for name in names]
+        return reply
+
+    def _names_to_show(self) -> list[str]:
+        if self._layout.search_tool is None:
+            return []
+        forced = list(_named_by(self._body.get("tool_choice")))
+        names = self._toolset.shown([*self._events, *(Event("found", name) for name in forced)])
+        # An API may refuse a request that lacks a tool which it forces, or which was called.
+        names += [event.text for event in self._events if event.kind == "call"] + forced
+        routed = self._toolset.allowed.keys() - self._layout.own
+        return [name for name in dict.fromkeys(names) if name in routed]
+
+    def _read_conversation(self) -> Iterator[Event]:
+        """The messages as events, each followed by what a search had found at that point."""
+        for message in self._messages:
+            role, text = message.get("role"), text_in(message.get("content"))
+            yield Event(role if role in ("user", "assistant") else "other", text)
+            calls = message.get("tool_calls") or []
+            for call in calls:
+                yield Event("call", _name_of(call))
+                yield Event("other", str(value_at(call, ["function", "arguments"])))
+            # Clients shorten old results, and move their reminders about, so neither is digested.
+            lasting = {"user": users_words(text), "system": text}.get(role, "")
+            self._digest.update(ascii((role, lasting, list(map(_name_of, calls)))).encode())
+            for name in self._found.ready(self._digest.digest()) or ():
+                yield Event("found", name)
+
+
+def _own_tools(
+    names: Sequence[str], servers: Mapping[str, str], toolset: Toolset
+) -> frozenset[str]:
+    """The tools that are always shown, because they are, or may be, the client's own."""
+    serverless = [name for name in names if name not in servers]
+    most = _MOST_OWN_TOOLS if servers else _MOST_OWN_WITHOUT_SERVERS
+    if 0 < len(serverless) <= most:
+        return frozenset(serverless)
+    one_word = [name for name in serverless if name.isalpha() and name[1:].islower()]
+    own = set(one_word if len(one_word) <= _MOST_OWN_WITHOUT_SERVERS else ())
+    for job in _OWN_JOBS:
+        own.update(each.id for each in toolset.choose(job, max_tools=1, min_relevance=0.5).selected)
+    return frozenset(own)
+
+
+def _search_tool(routed: Sequence[ToolProfile]) -> Json:
+    by_server = defaultdict(list)
+    for tool in routed:
+        by_server[tool.server or "functions"].append(tool)
+    servers = {name: About(by_server[name]) for name in sorted(by_server)}
+    description = overview(f"{search.DESCRIPTION} They are for:", servers)
+    function = {"name": search.NAME, "description": description, "parameters": search.SCHEMA}
+    return {"type": "function", "function": function}
+
+
+def _named_by(tool_choice: object) -> Iterator[str]:
+    allowed = value_at(tool_choice, ["allowed_tools", "tools"])
+    return filter(None, map(_name_of, allowed if isinstance(allowed, list) else [tool_choice]))
+
+
+def _name_of(tool_or_call: object) -> str:
+    name = value_at(tool_or_call, ["function", "name"])
+    return name if isinstance(name, str) else ""
+
+
+def _description_of(tool: Json) -> str:
+    return str(tool["function"].get("description") or "")

@@ -1,0 +1,28 @@
+"""A span for each selection and search, where OpenTelemetry is installed."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+try:
+    from opentelemetry.trace import get_tracer
+except ImportError:
+    _tracer = None
+else:
+    _tracer = get_tracer("mcp_router")
+
+
+@contextmanager
+def traced(name: str, offered: int) -> Iterator[list[str]]:
+    """A span over the block, which puts the chosen tools' names in the list that it is given.
+
+    Nothing else is recorded, not even an error's message, since that may quote the user's words.
+    """
+    chosen: list[str] = []
+    if _tracer is None:
+        yield chosen
+        return
+    with _tracer.start_as_current_span(
+        f"mcp_router.{name}", record_exception=False, set_status_on_exception=False
+    ) as span:
+        yield chosen
+        span.set_attributes({"mcp_router.offered": offered, "mcp_router.tools": chosen})
