@@ -6,6 +6,7 @@ from agents import set_tracing_disabled
 
 from mcp_router.router import MultiSessionClient, ToolRouter
 
+from adapters.frameworks import AgentsSDK, LangChain, PydanticAI, SyncLangChain
 from vendors import scripted_apis
 
 
@@ -45,3 +46,15 @@ async def client(anyio_backend, office):
 @pytest.fixture
 def router(client):
     return ToolRouter(client)
+
+
+@pytest.fixture(params=[PydanticAI, LangChain, AgentsSDK])
+def start(request, router):
+    """Starts an agent that has functions and a router's tools."""
+    return lambda router=router, **options: request.param().start(router, **options)
+
+
+@pytest.fixture(params=[PydanticAI, LangChain, SyncLangChain, AgentsSDK])
+def framework(request):
+    """For an agent that has functions alone."""
+    return request.param()

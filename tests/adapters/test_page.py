@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from mcp_router.turns.selector import Options
+from mcp_router.turns.options import Options
 
 from support import ROOT
 from vendors import TOOL_SEARCH

@@ -1,148 +1,25 @@
 """The tools of each turn, in each framework's real loop with its own scripted model."""
 
 import asyncio
-from itertools import count, pairwise
+from itertools import pairwise
 
 import agents
 import pydantic_ai
 import pytest
 from agents.mcp import MCPServerStdio
-from agents.testing import ScriptedModel, assistant_message, function_call
-from langchain.agents import create_agent
+from agents.testing import ScriptedModel, function_call
 from langchain.agents.middleware import wrap_model_call
-from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
-from langchain_core.messages import AIMessage
-from pydantic_ai.messages import ModelMessagesTypeAdapter
 from pydantic_ai.models.function import FunctionModel
 
 from mcp_router import InputError
-from mcp_router.adapters import langchain, openai_agents
-from mcp_router.adapters.pydantic_ai import RouterToolset, ToolSelection
+from mcp_router.adapters.pydantic_ai import ToolSelection
 from mcp_router.router import ToolRouter
-from mcp_router.turns.selector import Candidate, Event, Selector
+from mcp_router.turns.conversation import Event
+from mcp_router.turns.selector import Candidate, Selector
+
+from adapters.frameworks import FUNCTIONS, SEARCH, AgentsSDK, LangChain, PydanticAI
 
 pytestmark = pytest.mark.anyio
-
-SEARCH = "search"  # as a step's name: the framework's search tool, given a query
-CALL_IDS = (f"call_{number}" for number in count())
-
-
-def get_forecast(city: str = "") -> str:
-    """Get the weather forecast for a city."""
-    return f"rain in {city}"
-
-
-def send_email(to: str = "") -> str:
-    """Send an email."""
-    return "sent"
-
-
-def resize_image(width: int = 0) -> str:
-    """Resize an image."""
-    return "resized"
-
-
-FUNCTIONS = [get_forecast, send_email, resize_image]
-
-
-class Framework:
-    """One agent. A step of its model is the text to answer with, or a call's name and arguments."""
-
-    search = "mcp_find_tools"
-
-    def __init__(self):
-        self.steps, self.requests = [], []
-
-    async def say(self, text, *steps, after=()):
-        """The conversation, after one more user message."""
-        self.steps += steps or ["Done."]
-        return await self.run(text, list(after))
-
-    def answer(self, names):
-        self.requests.append(names)
-        return self.steps.pop(0)
-
-    @property
-    def shown(self):
-        search, *names = self.requests[-1]
-        assert search == self.search
-        return names
-
-
-class PydanticAI(Framework):
-    search = "search_tools"
-
-    async def start(self, router, **options):
-        def model(messages, info):
-            step = self.answer([tool.name for tool in info.function_tools])
-            if isinstance(step, str):
-                return pydantic_ai.ModelResponse([pydantic_ai.TextPart(step)])
-            call = (self.search, {"queries": [step[1]]}) if step[0] == SEARCH else step
-            return pydantic_ai.ModelResponse([pydantic_ai.ToolCallPart(*call)])
-
-        self.agent = pydantic_ai.Agent(
-            FunctionModel(model),
-            tools=FUNCTIONS,
-            toolsets=[RouterToolset(router)],
-            capabilities=[ToolSelection(**options)],
-        )
-        return self
-
-    async def run(self, text, messages):
-        result = await self.agent.run(text, message_history=messages)
-        return ModelMessagesTypeAdapter.validate_json(result.all_messages_json())
-
-
-class LangChain(Framework):
-    async def start(self, router, outer=(), extra=(), **options):
-        class Model(GenericFakeChatModel):
-            def bind_tools(model, tools, **_):
-                step = self.answer([getattr(tool, "name", tool) for tool in tools])
-                if not isinstance(step, str):
-                    name, args = (self.search, {"query": step[1]}) if step[0] == SEARCH else step
-                    step = AIMessage(
-                        "", tool_calls=[{"id": next(CALL_IDS), "name": name, "args": args}]
-                    )
-                return Model(messages=iter([step]))
-
-            def _generate(model, messages, *args, **kwargs):
-                self.last_read = messages[-1].text
-                return super()._generate(messages, *args, **kwargs)
-
-        tools = [*FUNCTIONS, *await langchain.tools(router), *extra]
-        middleware = [*outer, langchain.ToolSelection(**options)]
-        self.agent = create_agent(Model(messages=iter([])), tools, middleware=middleware)
-        return self
-
-    async def run(self, text, messages):
-        return (await self.agent.ainvoke({"messages": [*messages, ("user", text)]}))["messages"]
-
-
-class AgentsSDK(Framework):
-    async def start(self, router, **options):
-        def respond(call):
-            step = self.answer([tool.name for tool in call.tools])
-            if isinstance(step, str):
-                return [assistant_message(step, item_id=next(CALL_IDS))]
-            call = (self.search, {"query": step[1]}) if step[0] == SEARCH else step
-            return [function_call(*call, call_id=next(CALL_IDS))]
-
-        self.agent = openai_agents.SelectingAgent(
-            name="assistant",
-            model=ScriptedModel([{"responder": respond}] * 20),
-            tools=[*map(agents.function_tool, FUNCTIONS), *await openai_agents.tools(router)],
-            selection=options,
-        )
-        return self
-
-    async def run(self, text, items):
-        asked = [*items, {"role": "user", "content": text}]
-        return (await agents.Runner.run(self.agent, asked)).to_input_list()
-
-
-@pytest.fixture(params=[PydanticAI, LangChain, AgentsSDK])
-def start(request, router):
-    return lambda router=router, **options: request.param().start(router, **options)
 
 
 async def test_functions_and_live_tools_are_selected_together(start):
@@ -165,12 +42,12 @@ async def test_tools_keep_their_place(start):
 
 async def test_past_the_bound_the_tools_needed_last_stay(start):
     chat, said = await start(max_tools=1, max_shown=4), []
-    for text in ["Resize the image", "Create an issue", "Send an email", "Get the forecast"]:
+    for text in ["Send an email", "Create an issue", "Post a message", "Get the forecast"]:
         said = await chat.say(text, after=said)
-    said = await chat.say("Resize the image", after=said)
+    said = await chat.say("Send an email", after=said)
     assert len(chat.shown) == 4
     await chat.say("Delete the branch", after=said)
-    assert chat.shown == ["resize_image", "office__delete_branch"]
+    assert chat.shown == ["send_email", "office__delete_branch"]
 
 
 async def test_yes_takes_its_meaning_from_the_proposal(start):
@@ -242,19 +119,19 @@ async def test_a_bad_option_is_refused_at_once(start, options, message):
         await start(**options)
 
 
-def candidates(*names):
-    return [Candidate(name, "", {"name": name}, None) for name in names]
+def among(*names, **options):
+    return Selector(options).among(Candidate(name, "", {"name": name}) for name in names)
 
 
 def test_a_pin_that_names_no_tool_is_warned_of():
     with pytest.warns(UserWarning, match="Did you mean 'send_email'"):
-        assert Selector({"pinned": ["send_mail"]}).shown(candidates("send_email"), []) == []
+        assert among("send_email", pinned=["send_mail"]).shown([]) == []
 
 
 def test_the_last_tool_called_gives_a_follow_up_its_meaning():
-    tools = candidates("tracker__get_issue", "tracker__close_issue", "files__close_file")
-    selector, again = Selector({"max_tools": 1}), Event("user", "now close it")
-    assert selector.shown(tools, [Event("call", tools[0].name), again])[-1] == tools[1].name
+    tools = among("tracker__get_issue", "tracker__close_issue", "files__close_file", max_tools=1)
+    events = [Event("call", "tracker__get_issue"), Event("user", "now close it")]
+    assert tools.shown(events)[-1] == "tracker__close_issue"
 
 
 def test_earlier_turns_are_not_ranked_again():
@@ -264,11 +141,12 @@ def test_earlier_turns_are_not_ranked_again():
         embedded.extend(texts)
         return [[1.0, len(text)] for text in texts]
 
-    selector, tools = Selector({"embed_fn": embed}), candidates("send_email", "read_file")
+    selector = Selector({"embed_fn": embed})
+    tools = [Candidate(name, "", {"name": name}) for name in ("send_email", "read_file")]
     events = [Event("user", f"send email number {number}") for number in range(50)]
-    selector.shown(tools, events[:-1])
+    selector.among(tools).shown(events[:-1])
     embedded.clear()
-    selector.shown(tools, events)
+    selector.among(tools).shown(events)
     assert len(embedded) == 1
 
 
@@ -363,28 +241,70 @@ async def test_agents_sdk_resumes_a_call_to_a_tool_that_a_search_found(router, s
     assert chat.shown == ["resize_image", "send_email"]
 
 
-def named(*names):
-    return [Candidate(name, "", {"name": name}, None) for name in names]
-
-
 def test_talk_adds_no_tool_but_a_search_for_the_same_words_does():
-    tools, words = named("get_weather"), "explain how the weather works"
-    assert Selector({}).shown(tools, [Event("user", words)]) == []
-    assert Selector({}).found(tools, words) == ["get_weather"]
+    tools, words = among("get_weather"), "explain how the weather works"
+    assert tools.shown([Event("user", words)]) == []
+    assert tools.found(words) == ["get_weather"]
 
 
 def test_a_weak_match_pushes_out_no_tool_that_was_used_or_strongly_matched():
-    tools = named("send_email", "get_weather", "book_meeting_room_slot")
+    tools = among("send_email", "get_weather", "book_meeting_room_slot", max_shown=2)
     weak = Event("user", "book a slot at the gym for Friday")
-    assert Selector({}).shown(tools, [weak]) == ["book_meeting_room_slot"]
+    assert tools.shown([weak]) == ["book_meeting_room_slot"]
     events = [Event("call", "send_email"), Event("user", "get the weather"), weak]
-    assert Selector({"max_shown": 2}).shown(tools, events) == ["send_email", "get_weather"]
+    assert tools.shown(events) == ["send_email", "get_weather"]
 
 
 def test_on_select_and_the_log_say_what_was_shown(caplog):
     answers = []
     events = [Event("user", "get the weather"), Event("user", "send an email")]
     with caplog.at_level("DEBUG", "mcp_router.adapters"):
-        Selector({"on_select": answers.append}).shown(named("send_email", "get_weather"), events)
+        among("send_email", "get_weather", on_select=answers.append).shown(events)
     assert [[choice.id for choice in answer.selected] for answer in answers] == [["send_email"]]
     assert caplog.messages == ["showing ['get_weather', 'send_email']"]
+
+
+def reset_password(user: str = "") -> str:
+    """Reset a user's password."""
+    return "reset"
+
+
+def read_file(path: str = "") -> str:
+    """Read a file."""
+    return "read"
+
+
+@pytest.mark.parametrize(
+    ("message", "name"),
+    [("How do I reset my password?", "reset_password"), ("read the file config.py", "read_file")],
+)
+async def test_a_first_message_is_given_the_benefit_of_the_doubt(start, message, name):
+    chat = await start(functions=[*FUNCTIONS, reset_password, read_file])
+    await chat.say(message)
+    assert name in chat.shown
+
+
+async def test_in_a_long_conversation_a_search_changes_the_list_and_a_weak_guess_does_not(start):
+    chat, weak = await start(), "Plot how sales, costs and the margin moved over the last year"
+    await chat.say(weak)
+    assert "office__plot_point" in chat.shown
+    said = await chat.say("Get the forecast", "It will rain. " * 10_000)
+    before = chat.shown
+    await chat.say(weak, after=said)
+    assert chat.shown == before == ["get_forecast"]
+    await chat.say(weak, (SEARCH, "plot a point"), "Done.", after=said)
+    assert chat.shown[:2] == ["get_forecast", "office__plot_point"]
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "<system-reminder>Send an email.</system-reminder>\nGet the forecast",
+        'Get the forecast <task-notification id="7">\nSend an email.\n</task-notification>',
+        "<context>Send an email.</context><user_query>Get the forecast</user_query>",
+    ],
+)
+async def test_what_a_client_wraps_around_a_request_is_not_the_request(start, message):
+    chat = await start()
+    await chat.say(message)
+    assert chat.shown == ["get_forecast"]
