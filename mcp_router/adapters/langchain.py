@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Unpack
 
 from pydantic import InstanceOf
@@ -31,7 +31,7 @@ from mcp_router.threads import in_thread
 from mcp_router.turns import search
 from mcp_router.turns.conversation import Event
 from mcp_router.turns.options import Options
-from mcp_router.turns.selector import Candidate, Selector, Toolset
+from mcp_router.turns.selector import Candidate, Toolset
 
 __all__ = ["ToolSelection", "tools"]
 
@@ -81,7 +81,7 @@ class ToolSelection(AgentMiddleware[Any, Any]):
     """
 
     def __init__(self, **options: Unpack[Options]) -> None:
-        self._selector = Selector(options)
+        self._selector = live.AgentSelector(options)
         self.tools = [
             StructuredTool(
                 name=search.NAME,
@@ -118,9 +118,10 @@ class ToolSelection(AgentMiddleware[Any, Any]):
     ) -> Any:
         """The same, for an agent that is run with `ainvoke`."""
         if request.tool is None or isinstance(request.tool, _RoutedTool):
-            for tool in await _up_to_date(request.runtime.tools):
-                if tool.name == request.tool_call["name"]:
-                    request = request.override(tool=tool)
+            known = [*request.runtime.tools, *filter(None, [request.tool])]
+            current = {tool.name: tool for tool in await _up_to_date(known)}
+            # For a tool that has gone, the router would suggest others that this user may not have.
+            request = replace(request, tool=current.get(request.tool_call["name"]))
         granted = await in_thread(self._selector.granted, request.runtime)
         with live.acting_for(granted):
             return self._refusal(request, granted) or await handler(request)
@@ -208,11 +209,9 @@ async def _up_to_date(tools: Sequence[Any]) -> list[Any]:
         # Whoever left some of a router's tools out has chosen the rest, and wants no new ones.
         takes_new_tools = source.names <= given.keys()
         for definition in await source.router.list_tools():
-            if definition.name not in given:
-                current += [source.tool(definition)] if takes_new_tools else []
-            elif given[definition.name].definition == definition:
-                current.append(given[definition.name])
-            else:
+            if definition.name in given:
+                current.append(given[definition.name].redefined(definition))
+            elif takes_new_tools:
                 current.append(source.tool(definition))
     return current
 
@@ -227,6 +226,20 @@ class _RoutedTool(BaseTool):
     def coroutine(self) -> Callable[..., Any]:
         """Where a `ToolNode` looks for the arguments to inject."""
         return self._arun
+
+    def redefined(self, definition: types.Tool) -> "_RoutedTool":
+        """This tool as its server now defines it, with what its owner set, such as permissions."""
+        if definition == self.definition:
+            return self
+        fresh = self.source.tool(definition)
+        owners = {key: value for key, value in (self.metadata or {}).items() if key != "mcp"}
+        changes = {
+            "definition": definition,
+            "description": fresh.description,
+            "args_schema": fresh.args_schema,
+            "metadata": owners | (fresh.metadata or {}),
+        }
+        return self.model_copy(update=changes)
 
     def _run(self, /, **arguments: Any) -> Any:
         raise NotImplementedError("MCP tools are async: use ainvoke")

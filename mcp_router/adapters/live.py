@@ -1,21 +1,45 @@
 """What the adapters share in reaching a `ToolRouter`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 
 from mcp import types
 
+from mcp_router.common.errors import InputError, quoted
+from mcp_router.common.names import GET_SCHEMA
 from mcp_router.core.policy import is_granted
 from mcp_router.core.profile import profiles
 from mcp_router.core.request import DEFAULT_MAX_TOOLS, Granted, read_granted
 from mcp_router.router import ToolRouter
 from mcp_router.router.tool_router import Permissions
 from mcp_router.turns import search
+from mcp_router.turns.selector import Candidate, Selector, Toolset
 from mcp_router.turns.tracing import traced
 
 # A framework calls a live tool with its arguments alone, so the user's permissions travel here.
 _granted: ContextVar[Granted] = ContextVar("granted", default=None)
+
+
+class AgentSelector(Selector):
+    """A selector for an agent, which may have a router's meta-tools among its tools."""
+
+    def among(self, candidates: Iterable[Candidate], context: object = None) -> Toolset:
+        """As for `Selector`, but a restriction that a meta-tool would get around is refused."""
+        tools = tuple(candidates)
+        if any(tool.name == GET_SCHEMA for tool in tools):  # every set of meta-tools has this one
+            self._refuse_restrictions_on_servers(tools)
+        return super().among(tools, context)
+
+    def _refuse_restrictions_on_servers(self, tools: Sequence[Candidate]) -> None:
+        # A meta-tool asks the router, which knows nothing of the adapter's overrides.
+        own = {tool.name.lower() for tool in tools if "__" not in tool.name}
+        for key, override in self.options.overrides.items():
+            if override.restricts and key.lower() not in own:
+                raise InputError(
+                    f"overrides: {quoted(key)} cannot restrict what a router's meta-tools reach. "
+                    "Give it to the ToolRouter, and here name only the agent's own tools, in full."
+                )
 
 
 @contextmanager

@@ -30,7 +30,7 @@ from mcp_router.threads import in_thread
 from mcp_router.turns import search
 from mcp_router.turns.conversation import Event
 from mcp_router.turns.options import Options
-from mcp_router.turns.selector import Candidate, Selector, Toolset
+from mcp_router.turns.selector import Candidate, Toolset
 
 __all__ = ["SelectingAgent", "tools"]
 
@@ -74,7 +74,8 @@ class SelectingAgent(Agent[Context]):
 
     It selects among the function tools and those of `mcp_servers`, and adds one with which the
     model can ask for more. Hosted tools and handoffs are left as they are, and deferred tools are
-    only checked against `granted_permissions` and `overrides`.
+    only checked against `granted_permissions` and `overrides`. The SDK does not pass on the `_meta`
+    of the tools of `mcp_servers`, so those get their permissions from `overrides` alone.
 
     Args:
         selection: See `mcp_router.turns.options.Options`. A function as
@@ -95,7 +96,7 @@ class SelectingAgent(Agent[Context]):
 
     def __post_init__(self) -> None:
         super().__post_init__()  # type: ignore[no-untyped-call]
-        self._selector = Selector(self.selection)
+        self._selector = live.AgentSelector(self.selection)
 
     async def get_all_tools(self, run_context: RunContextWrapper[Context]) -> list[Tool]:
         """The tools for the next request. The runner calls this."""

@@ -115,7 +115,7 @@ class ToolSelection(CombinedCapability[Any]):
     """
 
     def __init__(self, **options: Unpack[Options]) -> None:
-        deferral = _Deferral(Selector(options))
+        deferral = _Deferral(live.AgentSelector(options))
         super().__init__([ToolSearch(strategy=deferral.search, max_results=sys.maxsize), deferral])
 
 
@@ -149,9 +149,10 @@ class _Deferral(AbstractCapability[Any]):
     ) -> ModelRequestContext:
         """Reveal a forced tool, and keep the tools in their places."""
         parameters = request_context.model_request_parameters
-        if forced := sorted(_forced(request_context) - ctx.available_tool_names):
-            ctx.enqueue(ToolAvailabilityDeltaPart(tools_added=forced))
         toolset = await self._toolset(ctx, parameters.function_tools)
+        wanted = _forced(request_context) & toolset.allowed.keys()
+        if forced := sorted(wanted - ctx.available_tool_names):
+            ctx.enqueue(ToolAvailabilityDeltaPart(tools_added=forced))
         events = [*_events(ctx.messages), *(Event("found", name) for name in forced)]
         places = {name: place for place, name in enumerate(await in_thread(toolset.shown, events))}
         tools = sorted(parameters.function_tools, key=lambda tool: places.get(tool.name, -1))

@@ -29,7 +29,8 @@ class Options(TypedDict, total=False):
         min_relevance: The relevance floor, as for `select_tools`.
         aliases: Words that mean the same, as for `select_tools`.
         overrides: Changes to tools by name or pattern, as for `Catalog`. Use it to give a tool
-            its `permissions`, or to turn it off.
+            its `permissions`, or to turn it off. Where a router has meta-tools, such restrictions
+            on its servers' tools must be in the router's own `overrides`.
         embed_fn: A function from a list of texts to their vectors, as for `Catalog`.
         on_select: A function that is given the `Selection` for the user's latest message, before
             each request to the model.
