@@ -101,8 +101,7 @@ class SelectingAgent(Agent[Context]):
     async def get_all_tools(self, run_context: RunContextWrapper[Context]) -> list[Tool]:
         """The tools for the next request. The runner calls this."""
         tools = await super().get_all_tools(run_context)
-        functions = [tool for tool in tools if isinstance(tool, FunctionTool)]
-        candidates = [_candidate(tool) for tool in functions if not tool.defer_loading]
+        candidates = [_candidate(tool) for tool in tools if isinstance(tool, FunctionTool)]
         toolset = await in_thread(self._selector.among, candidates, run_context)
         fixed: list[Tool] = []
         offered: dict[str, FunctionTool] = {}
@@ -190,7 +189,10 @@ def _output_of(part: str | Media) -> ToolOutputText | ToolOutputImage:
 
 def _candidate(tool: FunctionTool) -> Candidate:
     meta = tool.definition.meta if isinstance(tool, _RoutedTool) else None
-    return Candidate(tool.qualified_name, tool.description, tool, meta, repr(meta))
+    competes = not tool.defer_loading  # the provider's own search loads a deferred tool
+    return Candidate(
+        tool.qualified_name, tool.description, tool, meta, repr(meta), competes=competes
+    )
 
 
 def _events(items: Iterable[Mapping[str, Any]]) -> Iterator[Event]:

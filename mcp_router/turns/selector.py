@@ -56,6 +56,8 @@ class Candidate:
     """The text of whatever else may restrict the tool, such as the framework's metadata."""
     server: str = ""
     """The start of `name` that names its server, where that is not written `server__`."""
+    competes: bool = True
+    """If false, the tool is never selected. It is there so that `overrides` can be checked."""
 
 
 class Selector:
@@ -227,4 +229,6 @@ def _definition(candidate: Candidate) -> dict[str, Any]:
     if not (server and name):
         server, name = "", candidate.name
     identity = {"id": candidate.name, "name": name, "server": server, "_meta": candidate.meta}
+    if not candidate.competes:
+        identity["scope"] = "unselected"
     return {**fields_of(candidate.tool), **identity}

@@ -134,6 +134,22 @@ async def test_the_agents_sdk_cannot_force_or_defer_a_withheld_tool():
     assert await usable_by(chat) == {"get_invoice"}
 
 
+async def test_the_agents_sdk_refuses_a_misspelt_restriction_on_a_deferred_tool():
+    overrides = {"refund_paymnet": {"enabled": False}}
+    chat = await AgentsSDK().start(None, BILLING, overrides=overrides)
+    chat.agent.tools[1].defer_loading = True
+    with pytest.raises(InputError, match="Did you mean 'refund_payment'"):
+        await chat.say(BOTH)
+
+
+async def test_the_agents_sdk_leaves_a_deferred_tool_to_the_provider():
+    chat = await AgentsSDK().start(None, BILLING)
+    chat.agent.tools[1].defer_loading = True
+    await chat.say("Refund the payment", (SEARCH, "refund a payment"), "Done.")
+    assert chat.requests[-1] == ["refund_payment", chat.search]
+    assert "refund_payment" not in chat.read
+
+
 async def test_pydantic_ai_sends_a_provider_no_deferred_tool_that_is_withheld(api):
     api.script += [("search_tools", {"queries": ["refund a payment"]}), "Done."]
     selection = [ToolSelection(**WITHOUT_REFUNDS)]
