@@ -3,21 +3,23 @@
 import asyncio
 import inspect
 from collections.abc import Awaitable, Callable
-from contextvars import ContextVar
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar, copy_context
 from typing import Any, TypeVar
 
 Result = TypeVar("Result")
 
+# A worker may wait long: for a catalog that another is indexing, or for the user's async function,
+# which may itself need a thread of the loop's default executor. So we have many of our own.
+_workers = ThreadPoolExecutor(max_workers=256, thread_name_prefix="mcp-router")
 _callers_loop: ContextVar[asyncio.AbstractEventLoop | None] = ContextVar("loop", default=None)
 
 
 async def in_thread(work: Callable[..., Result], *arguments: Any) -> Result:
     """Run `work` off the event loop. Inside it, `awaited` comes back to this loop."""
-    token = _callers_loop.set(asyncio.get_running_loop())
-    try:
-        return await asyncio.to_thread(work, *arguments)
-    finally:
-        _callers_loop.reset(token)
+    loop, context = asyncio.get_running_loop(), copy_context()
+    context.run(_callers_loop.set, loop)
+    return await loop.run_in_executor(_workers, context.run, work, *arguments)
 
 
 def awaited(function: Callable[..., Any], *arguments: Any) -> Any:

@@ -23,7 +23,7 @@ from mcp_router.common.errors import InputError
 from mcp_router.common.text import inert
 from mcp_router.core.language.words import stems
 from mcp_router.core.profile import ToolProfile
-from mcp_router.core.ranking.look_ups import finds_things
+from mcp_router.core.ranking.jobs import finds_things
 from mcp_router.files.storage import PRIVATE, stamp_of
 from mcp_router.files.usage import Use, add_use, read_usage
 

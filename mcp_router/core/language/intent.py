@@ -16,6 +16,8 @@ from mcp_router.core.language.vocabulary import vocabulary
 PATH = Path(__file__).parent / "data" / "intent.tsv"
 
 UNDECIDED = 0.5
+# "How do I reset my password?" may be answered by a look at the manual, or by doing it.
+_HOW_TO = ("how do i", "how do we", "how can i", "how can we", "how to ")
 
 
 def chance_of_change(chunks: list[Chunk]) -> float:
@@ -25,6 +27,8 @@ def chance_of_change(chunks: list[Chunk]) -> float:
     >>> chance_of_change(read_message("was order 5512 cancelled?").chunks)
     0.0
     """
+    if " ".join([chunk.bare for chunk in chunks[:3]]).startswith(_HOW_TO):
+        return UNDECIDED
     table, cues = _table(), intent_cues(chunks)
     log_odds = sum([value * table.get(cue, 0.0) for cue, value in cues.items()])
     return round(probability(log_odds), 1)  # a catalog keeps its tools' priors for each value

@@ -14,6 +14,7 @@ from mcp_router.core.language.words import Word, fold, split_chunk
 # Later steps join the last, so that a query's cost does not grow with their number.
 _MOST_STEPS = 16
 _THEN = frozenset({"then", "afterwards", "puis", "ensuite", "luego", "dann", "затем", "потом"})
+_NEXT_ITEM = frozenset({"Additionally,", "Finally,", "First,", "Lastly,", "Next,", "Second,"})
 _AND = frozenset({"and", "also", "et", "&"})
 _UNSPACED_THEN = re.compile("然后|然後|それから|그리고")
 _UNSPACED_END = re.compile("[。；！？]")
@@ -55,7 +56,13 @@ class Chunk(NamedTuple):
 
     @property
     def is_then(self) -> bool:
+        """Whether it is "then", in any language."""
         return self.bare in _THEN
+
+    @property
+    def announces_a_request(self) -> bool:
+        """Whether it is "then", or a word such as "Finally," that opens the next item of a list."""
+        return self.is_then or self.text in _NEXT_ITEM
 
 
 class Message(NamedTuple):

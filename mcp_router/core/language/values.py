@@ -9,7 +9,8 @@ _DAYS = "(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day"
 _VALUE = re.compile(
     rf"""
       (?P<email>      [\w.+-]+ @ [\w-]+ \. [\w.-]+ )
-    | (?P<url>        (?:https?://|www\.) .+ | [\w.-]+ \. (?:com|org|net|io|dev|ai|co) (?:/.*)? )
+    | (?P<url>        (?:https?://|www\.|localhost[:/]) .+
+                    | [\w.-]+ \. (?:com|org|net|io|dev|ai|co) (?:/.*)? )
     | (?P<date>       \d{{4}} [-./] \d\d? [-./] \d\d? (?:T.*)? | \d\d? / \d\d? / \d{{2,4}}
                     | \d\d? (?:st|nd|rd|th) | {_MONTHS} | {_DAYS} )
     | (?P<time>       \d\d? : \d\d (?::\d\d)? (?:[ap]m)? | \d\d? [ap]m )
@@ -49,6 +50,8 @@ def parts_of_link(link: str) -> tuple[str, str]:
     address = re.split("[?#]", link.rpartition("://")[2])[0]
     host, *path = address.split("/")
     name = host.rpartition(".")[0]
+    if path and kind_of(path[-1]) == "file":
+        return name, "file"
     for before, part in pairwise(["", *path]):
         if kind_of(part) == "issue":
             return name, "issue"

@@ -22,7 +22,7 @@ from typing import NamedTuple
 from mcp_router.core.language.chat import Wording, probability
 from mcp_router.core.language.intent import UNDECIDED, chance_of_change
 from mcp_router.core.language.vocabulary import vocabulary
-from mcp_router.core.ranking.look_ups import finds_things
+from mcp_router.core.ranking.jobs import finds_things
 from mcp_router.core.ranking.postings import InvertedIndex
 from mcp_router.core.ranking.query import Reading, Step
 from mcp_router.core.ranking.retrieval import Term

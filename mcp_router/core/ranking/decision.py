@@ -47,16 +47,17 @@ class Ranked(NamedTuple):
 
 def weigh_steps(results: Sequence[Reranked], weight: float, weights: Weights) -> list[WeighedStep]:
     """The steps of one reading, whose own `weight` is 1 if it is the best reading."""
-    subject = next((result for result in results if result.step.is_subject), None)
-    parts = [result for result in results if result is not subject]
-    best = max((result.top for result in parts), default=0.0)
-    steps = [WeighedStep(subject, weight * weights.subject, is_major=True)] if subject else []
-    for result in parts:
+    sentences = [result for result in results if not result.step.is_subject]
+    # A long message's subject comes first, or a closing remark that happens to match would win.
+    subjects = [result for result in results if result.step.is_subject]
+    steps = [WeighedStep(subject, weight, is_major=True) for subject in subjects]
+    if subjects:
+        weight *= weights.later
+    best = max((result.top for result in sentences), default=0.0)
+    for result in sentences:
         # What follows "then" is a request of its own, unless it matches much worse than the rest.
-        rival = max(other.top for other in parts if other.step.stage == result.step.stage)
+        rival = max(other.top for other in sentences if other.step.stage == result.step.stage)
         standing = math.sqrt(result.top / max(rival, best * weights.major_step))
-        if subject:  # a sentence whose best tool is beside the subject is only a remark
-            standing *= math.pow(subject.matches[result.leader] / subject.top, weights.agreement)
         is_major = result.top >= best * weights.minor_step
         steps.append(WeighedStep(result, weight * standing, is_major))
     return steps

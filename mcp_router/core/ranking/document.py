@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from itertools import chain
 from operator import itemgetter
 from typing import Any
 
 from mcp_router.core.language.vocabulary import vocabulary
-from mcp_router.core.language.words import Word, split_compound
+from mcp_router.core.language.words import Word, split_compound, stems
 from mcp_router.core.profile import ToolProfile
-from mcp_router.core.ranking.jobs import job_of
-from mcp_router.schema.structure import COMBINATORS, properties_of, walk
+from mcp_router.core.ranking.jobs import Effect, finds_things, job_of
+from mcp_router.schema.structure import COMBINATORS, properties_of, required_by, walk
 
 _SCHEMA_LEVELS = 3
 _DESCRIBING = frozenset({"$ref", "properties", "items", *COMBINATORS})
@@ -44,6 +45,21 @@ class Document:
         self.server_name = tool.server
         self.job = job_of(tool, description, self.server)
         self.deprecated = "deprec" in self.written and bool(_DEPRECATED.search(tool.description))
+        self._schema = tool.input_schema
+
+    @cached_property
+    def required(self) -> frozenset[str]:
+        """The stems of the names of its required parameters."""
+        return frozenset(stems(" ".join(required_by(self._schema, self._schema))))
+
+    @cached_property
+    def gets_one_thing(self) -> bool:
+        """Whether it reads the one thing that it is given, and does not search or list."""
+        noun = self.job.noun[1]
+        is_plural = noun.endswith("s") and not noun.endswith(("ss", "us"))
+        takes_arguments = bool(self.required) or self._schema is None
+        reads = self.job.effect is Effect.READS
+        return reads and takes_arguments and not is_plural and not finds_things(self.name)
 
 
 def _stems(words: Sequence[Word]) -> tuple[str, ...]:

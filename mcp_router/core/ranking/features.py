@@ -9,11 +9,11 @@ from collections.abc import Callable, Sequence
 from operator import mul
 from typing import NamedTuple
 
+from mcp_router.core.language.values import is_reference
 from mcp_router.core.language.vocabulary import vocabulary
 from mcp_router.core.language.words import stems
 from mcp_router.core.profile import ToolProfile
 from mcp_router.core.ranking.jobs import Effect
-from mcp_router.core.ranking.look_ups import finds_things
 from mcp_router.core.ranking.postings import InvertedIndex
 from mcp_router.core.ranking.query import Reading, Step
 from mcp_router.core.ranking.retrieval import Retriever
@@ -27,9 +27,9 @@ def prior_values(
     effect = document.job.effect
     surely_reads, surely_changes = max(0.0, 1 - 2 * change), max(0.0, 2 * change - 1)
     return {
-        "asked_read": surely_reads if effect is Effect.READS else 0.0,
-        "unasked_read": surely_changes if effect is Effect.READS else 0.0,
-        "unasked_change": surely_reads if effect in (Effect.CHANGES, Effect.DESTROYS) else 0.0,
+        # To lead with a read does no harm, so a reading tool loses little until the step is sure.
+        "unasked_read": surely_changes**2 if effect is Effect.READS else 0.0,
+        "unasked_change": surely_reads if document.job.writes else 0.0,
         "unasked_harm": surely_reads if effect is Effect.DESTROYS else 0.0,
         # Of a family of tools, the one with the plainest name is the one most often wanted.
         "short_name": 1 / max(1, len(set(document.name) - set(document.server))),
@@ -123,21 +123,30 @@ def same_noun(situation: Situation, candidates: list[int]) -> list[float]:
 
 
 def reads_one(situation: Situation, candidates: list[int]) -> list[float]:
-    """For a step that points at one thing, whether the tool gets one such thing."""
+    """For a step that points at one thing, as "fix OPS-41" does, whether the tool gets such a thing.
+
+    It is a half for any tool that gets one thing, and more as the step says what that thing is.
+    """
     step, documents = situation.step, situation.retriever.index.documents
-    if not step.reads_one:
+    has_reference = any(is_reference(chunk.bare, chunk.kind) for chunk in step.chunks)
+    if not (step.surely_reads and has_reference) or _says_what_to_read(step):
         return []
     values = []
     for at in candidates:
-        job, name = documents[at].job, documents[at].name
-        gets_one = job.effect is Effect.READS and not finds_things(name)
-        if not gets_one or (job.noun[1].endswith("s") and not job.noun[1].endswith("ss")):
-            values.append(0.0)
-        else:
-            named = len(job.things & step.terms.keys()) / max(1, len(job.things))
-            w = situation.retriever.index.weights.x_named
-            values.append(step.reads_one * (1 - w + w * named))
+        document = documents[at]
+        things = document.job.things
+        said = len(things & step.terms.keys()) / max(1, len(things))
+        if "url" in step.terms and "url" in document.required:
+            said = 1.0
+        values.append(step.surely_reads * (1 + said) / 2 if document.gets_one_thing else 0.0)
     return values
+
+
+def _says_what_to_read(step: Step) -> bool:
+    """In "find the rating of product 4711", the number is only an argument."""
+    words = vocabulary()
+    verbs = [chunk for chunk in step.chunks if chunk.bare in words.sure_verbs and chunk.stems]
+    return bool(verbs) and verbs[0].stems[0] in words.reading_verbs
 
 
 def server_named(situation: Situation, candidates: list[int]) -> list[float]:

@@ -8,6 +8,9 @@ from mcp_router.core.language.vocabulary import vocabulary
 from mcp_router.core.language.words import Word, split_chunk, stems
 from mcp_router.core.profile import ToolProfile
 
+SEARCHES = frozenset(stems("search find lookup query"))
+LISTS = frozenset(stems("list"))
+
 _FILLERS = frozenset(stems("api all id info mcp new tool v1 v2 v3"))
 _PREPOSITIONS = frozenset({"by", "for", "from", "in", "into", "of", "on", "to", "with"})
 _OPENING_WORDS = 5  # of a description, which say what a tool with no verb in its name acts on
@@ -32,6 +35,11 @@ class Job(NamedTuple):
     things: frozenset[str]
     """All that it may be about."""
 
+    @property
+    def writes(self) -> bool:
+        """Whether the tool is known to change or destroy something."""
+        return self.effect in (Effect.CHANGES, Effect.DESTROYS)
+
 
 def job_of(tool: ToolProfile, description: Sequence[Word], server: Collection[str]) -> Job:
     """A tool's job, going by its hints, then its name, and then its description's first word."""
@@ -42,27 +50,39 @@ def job_of(tool: ToolProfile, description: Sequence[Word], server: Collection[st
     nouns = [word for word in name if word[0] not in ignored and word[1] not in words.stopwords]
     things = {stem for stem, _ in nouns}
     noun = _noun_before_a_preposition(name, nouns)
+    effect = _effect_of(tool, verb)
     if not verb:
         opening = [stem for stem, _ in description[:_OPENING_WORDS]]
         if opening and (opening[0] in words.reading_verbs or opening[0] in words.writing_verbs):
             verb = opening.pop(0)
         things.update(opening)
+        # A description such as "Create a quiz from any text" is too weak a sign of a change.
+        if verb in words.reading_verbs or verb in words.destroying_verbs:
+            effect = _effect_of(tool, verb)
     elif noun[0] and verb in words.writing_verbs:  # to create a comment is not to create an issue
         things = {noun[0]}
-    return Job(_effect_of(tool, verb), verb, noun, frozenset(things))
+    return Job(effect, verb, noun, frozenset(things))
 
 
 def is_same_job(job: Job, other: Job) -> bool:
     """Whether a tool with the `other` job could stand in for one with this job."""
-    if job.effect is Effect.UNKNOWN:
-        is_same_action = other.effect in (Effect.UNKNOWN, Effect.READS)
+    is_same_verb = other.verb in _with_like_words([job.verb])
+    if Effect.DESTROYS in (job.effect, other.effect):
+        is_same_action = job.effect is other.effect and is_same_verb
     elif job.effect is Effect.READS:
-        is_same_action = other.effect is Effect.READS
-    else:
-        is_same_action = other.effect is job.effect and other.verb in _with_like_words([job.verb])
+        is_same_action = other.effect is Effect.READS or not (other.verb or other.writes)
+    elif job.verb and other.verb:
+        is_same_action = is_same_verb
+    else:  # one of the two does not say what it does, so they must at least agree on their effect
+        is_same_action = job.writes == other.writes
     if not job.things or not other.things:
         return is_same_action
     return is_same_action and not other.things.isdisjoint(_with_like_words(job.things))
+
+
+def finds_things(name: Sequence[str]) -> bool:
+    """Whether the stems of a tool's name say that it searches or lists."""
+    return not (SEARCHES | LISTS).isdisjoint(name)
 
 
 def _effect_of(tool: ToolProfile, verb: str) -> Effect:

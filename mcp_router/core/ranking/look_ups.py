@@ -8,11 +8,10 @@ from mcp_router.core.language.sentences import Chunk
 from mcp_router.core.language.words import stems
 from mcp_router.core.profile import ToolProfile
 from mcp_router.core.ranking.document import Document
+from mcp_router.core.ranking.jobs import LISTS, SEARCHES, finds_things
 from mcp_router.schema.structure import required_by
 
 _ID = frozenset(stems("id ids gid uuid sid"))
-_SEARCHES = frozenset(stems("search find lookup query"))
-_LISTS = frozenset(stems("list"))
 _FILLERS = frozenset(stems("get post api all mcp tool v1 v2 v3"))
 _SHORTEST_ID = 6
 
@@ -65,7 +64,7 @@ class LookUps:
                 document = self._documents[position]
                 if finds_things(document.name):
                     needs = self._ids_required_by(position)
-                    lists = _SEARCHES.isdisjoint(document.name)
+                    lists = SEARCHES.isdisjoint(document.name)
                     finders.append(_Finder(position, self._nouns(position), needs, lists))
             self._finders[server] = finders
         return self._finders[server]
@@ -82,12 +81,7 @@ class LookUps:
 
     def _nouns(self, position: int) -> frozenset[str]:
         document = self._documents[position]
-        return frozenset(document.name).difference(_SEARCHES, _LISTS, _FILLERS, document.server)
-
-
-def finds_things(name: Sequence[str]) -> bool:
-    """Whether the stems of a tool's name say that it searches or lists."""
-    return not (_SEARCHES | _LISTS).isdisjoint(name)
+        return frozenset(document.name).difference(SEARCHES, LISTS, _FILLERS, document.server)
 
 
 def _is_id(chunk: Chunk) -> bool:

@@ -10,7 +10,7 @@ from mcp_router.core.language.words import is_unspaced
 from mcp_router.core.ranking.document import Document
 from mcp_router.core.ranking.weights import Weights
 
-_USUAL_EXAMPLE_WORDS = 15
+_USUAL_EXAMPLE_WORDS = 10
 
 Postings = dict[int, float]
 """A number for each of some tools. A tool is known by its position in the catalog."""
@@ -36,7 +36,10 @@ class InvertedIndex:
         self.share_with_examples = round(examples / (len(documents) + weights.unseen_tools), 1)
         """Roughly how many of the tools have a full set of examples, from 0 to 1."""
         self.servers_by_stem: dict[str, set[str]] = {}
-        for document in documents:
+        self.writers_by_verb: dict[str, list[int]] = {}
+        for position, document in enumerate(documents):
+            if document.job.writes:
+                self.writers_by_verb.setdefault(document.job.verb, []).append(position)
             for stem in document.server:
                 self.servers_by_stem.setdefault(stem, set()).add(document.server_name)
 

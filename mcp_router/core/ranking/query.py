@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from mcp_router.core.language.intent import UNDECIDED, chance_of_change
 from mcp_router.core.language.sentences import Chunk, Message, split_steps
-from mcp_router.core.language.values import AMBIGUOUS_KINDS, is_reference, parts_of_link
+from mcp_router.core.language.values import AMBIGUOUS_KINDS, parts_of_link
 from mcp_router.core.language.vocabulary import Phrases, vocabulary
 from mcp_router.core.language.words import Word, is_unspaced, stem, stems
 from mcp_router.core.ranking.retrieval import Retriever, Term
@@ -27,8 +27,6 @@ class Step(NamedTuple):
     """How many times the query has said "then" before it."""
     change: float = UNDECIDED
     """How likely it is to ask for a change, and not for a read."""
-    reads_one: float = 0.0
-    """From 0 to 1, how surely it needs the one thing that it points at, as "fix OPS-41" does."""
     is_subject: bool = False
     """Whether it is a whole long message, read as one step."""
 
@@ -36,6 +34,11 @@ class Step(NamedTuple):
     def text(self) -> str:
         """The step's own words."""
         return " ".join([chunk.text for chunk in self.chunks])
+
+    @property
+    def surely_reads(self) -> float:
+        """From 0, if it may as well ask for a change, to 1."""
+        return max(0.0, 1 - 2 * self.change)
 
     def is_context_of(self, step: "Step") -> bool:
         """Whether this step may say what another is about."""
@@ -73,10 +76,11 @@ class Parser:
     def request_steps(self, message: Message) -> list[Step]:
         """The steps of the query itself, each with whether it reads or changes."""
         steps = self.steps(message)
-        if len(steps) > 1 and len(message.chunks) >= self._weights.long_request:
+        # A list of requests is long too, but it has no one subject.
+        requests = 1 + sum([chunk.announces_a_request for chunk in message.chunks])
+        if len(steps) > 1 and len(message.chunks) >= requests * self._weights.long_request:
             terms = self._terms(message.chunks, _has_payload(message))
-            subject = Step(terms, message.chunks, stage=0, is_subject=True)
-            steps.insert(0, subject)
+            steps.insert(0, Step(terms, message.chunks, stage=0, is_subject=True))
         return list(map(self._with_intent, steps))
 
     def steps(self, message: Message) -> list[Step]:
@@ -89,18 +93,28 @@ class Parser:
         return steps
 
     def _with_intent(self, step: Step) -> Step:
-        change = chance_of_change(step.chunks)
-        surely_reads = 1 - 2 * change
-        if surely_reads <= 0:
-            return step._replace(change=change)
-        terms, weights = step.terms, self._weights
-        # In "was it cancelled?", the verb is what happened, and not what a tool should do.
-        for verb in terms.keys() & vocabulary().writing_verbs:
-            if terms[verb].word not in vocabulary().also_nouns:
-                weight = terms[verb].weight * (1 - weights.reported_verb * surely_reads)
-                terms[verb] = terms[verb]._replace(weight=weight)
-        has_reference = any(is_reference(chunk.bare, chunk.kind) for chunk in step.chunks)
-        return step._replace(change=change, reads_one=surely_reads if has_reference else 0.0)
+        step = step._replace(change=chance_of_change(step.chunks))
+        if step.surely_reads:
+            self._add_what_was_changed(step)
+        return step
+
+    def _add_what_was_changed(self, step: Step) -> None:
+        """Add what the step's verb acts on. "Was 231 merged?" is about a pull request."""
+        index, hits = self._retriever.index, self._retriever.hits
+        writers = [at for verb in step.terms for at in index.writers_by_verb.get(verb, ())]
+        writers = [at for at in writers if at not in self._retriever.excluded]
+
+        def bm25(position: int) -> float:
+            terms = step.terms.items()
+            return sum([term.weight * hits[stem].impacts.get(position, 0.0) for stem, term in terms])
+
+        if not writers:
+            return
+        writer = index.documents[max(writers, key=bm25)]
+        verb = step.terms[writer.job.verb]
+        weight = self._weights.changed_thing * step.surely_reads * verb.weight
+        for thing in sorted(writer.job.things):
+            step.terms.setdefault(thing, Term(weight, verb.word, writer.job.verb))
 
     def _terms(self, chunks: list[Chunk], has_payload: bool) -> dict[str, Term]:
         terms: dict[str, Term] = {}
@@ -143,7 +157,7 @@ class Parser:
         """A value as its words and as its kind. The words lead if they are one tool's words."""
         weights, as_kind = self._weights, [(stem(kind), chunk.bare)]
         if kind == "url" and (said := self._words_of_link(chunk)):
-            return [(said, weights.link)]
+            return [(said, weight)]
         is_ambiguous = kind in AMBIGUOUS_KINDS and chunk.bare[0].isalnum() and chunk.content
         if is_ambiguous and next(self._values_looked_up) < _MOST_VALUES:
             joined = "".join(word for _, word in chunk.content)
@@ -154,7 +168,7 @@ class Parser:
                         (words, weight),
                         (as_kind, weight if kind == "file" else weights.literal),
                     ]
-        return [(chunk.content, weights.literal if has_payload else 1.0), (as_kind, weights.kind)]
+        return [(chunk.content, weights.literal if has_payload else 1.0), (as_kind, 1.0)]
 
     def _words_of_link(self, chunk: Chunk) -> list[Word]:
         """For a link into one of the servers' products: that server, and the kind of thing."""
