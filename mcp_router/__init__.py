@@ -1,6 +1,7 @@
 """Pick the few tools that a query needs, inside a token budget, and say why.
 
-Start with `select_tools`. A `Catalog` indexes tools once, and `explain` shows the parts of a score.
+Start with `select_tools`. A `Catalog` indexes tools once, `explain` shows the parts of a score, and
+`evaluate` scores a catalog on labelled queries.
 
 >>> select_tools("open a ticket", [{"name": "create_issue"}, {"name": "send_email"}]).selected[0].id
 'create_issue'
@@ -12,6 +13,7 @@ from mcp_router.common.errors import InputError
 from mcp_router.core.answer import Choice, Fallback, Rejection, Selection
 from mcp_router.core.explanation import Explanation
 from mcp_router.core.profile import ToolProfile
+from mcp_router.quality.evaluation import evaluate
 
 __all__ = [
     "Catalog",
@@ -22,6 +24,7 @@ __all__ = [
     "Rejection",
     "Selection",
     "ToolProfile",
+    "evaluate",
     "explain",
     "select_tools",
 ]

@@ -28,7 +28,7 @@ from mcp_router.files.reader import parse_json, read_document
 from mcp_router.files.settings import Settings
 from mcp_router.files.taught import Taught
 from mcp_router.gateway.setup.discovery import assistants
-from mcp_router.quality.evaluation import Case
+from mcp_router.quality.cases import Case
 from mcp_router.router import MultiSessionClient
 from mcp_router.servers.options import RouterSection
 from mcp_router.servers.saved_lists import SavedList, saved_lists

@@ -1,6 +1,8 @@
 """`mcp-router eval`: the figures, the misses, and the trade that each floor makes."""
 
+import sys
 from argparse import Namespace
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -8,12 +10,13 @@ from tqdm import tqdm
 
 from mcp_router.cell.catalogs import configured_catalog
 from mcp_router.cli.settings import settings_from
-from mcp_router.common.errors import InputError
+from mcp_router.common.errors import InputError, quoted, unknown_name
 from mcp_router.common.text import inert, shortened, to_json
 from mcp_router.quality.cases import read_cases
-from mcp_router.quality.evaluation import results, try_case
+from mcp_router.quality.evaluation import score
 
-_FLOORS = (0.05, 0.1, 0.15, 0.2, 0.3, 0.5)
+_TOO_LOW = 1
+_GATED = ("top1", "recall5", "served", "abstains")
 _MEANINGS = {
     "top1": "% of queries with a needed tool first",
     "recall5": "% of the needed tools in the first five",
@@ -24,6 +27,8 @@ _MEANINGS = {
 
 
 def run_eval(args: Namespace) -> int:
+    """Print the figures and the misses. A figure that is under its `--fail-under` exits 1."""
+    least = dict(map(_threshold, args.fail_under or ()))
     settings = settings_from(args)
     if not settings.catalog:
         raise InputError("eval needs --catalog, or a `catalog` in the config")
@@ -31,19 +36,29 @@ def run_eval(args: Namespace) -> int:
     is_log = Path(settings.usage_log or "").resolve() == args.queries.resolve()
     catalog = configured_catalog(settings, learn=not is_log)
     cases = read_cases(args.queries, catalog, is_log=is_log)
-    floors = sorted({*_FLOORS, settings.min_relevance})
-    outcomes = [
-        try_case(case, catalog, floors, settings.preferences())
-        for case in tqdm(cases, unit=" queries", delay=2, leave=False)
-    ]
-    found = {"queries": len(cases), "tools": len(catalog)} | results(
-        outcomes, settings.min_relevance
-    )
+    progress = tqdm(cases, unit=" queries", delay=2, leave=False)
+    found = score(progress, catalog, settings.preferences() | {"chat": args.chat})
     if args.json:
         print(to_json(found, indent=2))
     else:
         _print(found, settings.min_relevance)
-    return 0
+    if unmeasured := least.keys() - found["figures"].keys():
+        raise InputError(f"--fail-under: none of these queries bears on {min(unmeasured)}")
+    too_low = [name for name in least if found["figures"][name] < least[name]]
+    for name in too_low:
+        print(f"{name} is {found['figures'][name]}, under {least[name]:g}", file=sys.stderr)
+    return _TOO_LOW if too_low else 0
+
+
+def _threshold(flag: str) -> tuple[str, float]:
+    """The figure that a `--fail-under` is about, and its least value."""
+    name, _, number = flag.rpartition("=")
+    if name and name not in _GATED:
+        raise InputError(f"--fail-under: {unknown_name(name, _GATED)}")
+    with suppress(ValueError):
+        if 0 <= (percent := float(number.removesuffix("%"))) <= 100:
+            return name or "served", percent
+    raise InputError(f"--fail-under: should be a percentage from 0 to 100 (got {quoted(number)})")
 
 
 def _print(found: dict[str, Any], floor: float) -> None:

@@ -102,6 +102,13 @@ def _eval(command: ArgumentParser) -> None:
     add = command.add_argument
     add("--queries", type=_path, required=True, metavar="FILE", help="JSON Lines: query, relevant")
     add("--json", action="store_true", help="print the figures and the misses as JSON")
+    add("--chat", action="store_true", help="read each query as a person's message")
+    add(
+        "--fail-under",
+        action="append",
+        metavar="[FIGURE=]PERCENT",
+        help="exit 1 if served, or the figure named, is lower; can be repeated",
+    )
 
 
 def _json(command: ArgumentParser) -> None:

@@ -75,6 +75,7 @@ class CatalogIndex:
         self.inverted = InvertedIndex(documents, weights)
         self.names = NameIndex(self.given)
         self.look_ups = LookUps(self.tools, documents)
+        self.embedder = embedder
         self.embeddings = None
         if embedder is not None and self.tools:
             self.embeddings = Embeddings(self.tools, embedder)

@@ -1,14 +1,65 @@
-"""Labelled queries from a JSON Lines file."""
+"""Labelled queries: each is a query, and the tools that it needs."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from pydantic import ConfigDict, Field
 
 from mcp_router.catalog import Catalog, index_of
-from mcp_router.common.errors import InputError, located
-from mcp_router.common.validation import parse
+from mcp_router.common.errors import InputError, located, quoted
+from mcp_router.common.limits import MAX_QUERY_CHARACTERS
+from mcp_router.common.validation import Names, Written, parse
+from mcp_router.core.answer import Choice
+from mcp_router.core.request import Request
 from mcp_router.files.reader import label, read_lines
-from mcp_router.quality.evaluation import Case
+
+
+class Case(Written):
+    """A query and the ids that it needs, which are none when no tool fits."""
+
+    model_config = ConfigDict(extra="ignore")
+
+    query: str = Field(max_length=MAX_QUERY_CHARACTERS)
+    relevant: Names
+    also: dict[str, Names] = Field(default_factory=dict)
+    """For a needed id, the ids that would do as well."""
+    candidates: Names | None = None
+    """This query's whole catalog."""
+    kind: Any = None
+    """A label to group the figures by."""
+    history: Any = None
+    used: Any = None
+
+    def conversation(self) -> dict[str, Any]:
+        """Its `history` and `used`, unless the file has other things under those names."""
+        members = {"history": self.history, "used": self.used}
+        try:
+            parse(Request, {"query": self.query, **members})
+        except InputError as error:
+            warnings.warn(f"ignored in the queries: {error}", stacklevel=1)
+            return {}
+        return members
+
+    def recall(self, chosen: Sequence[Choice]) -> float:
+        """The share of the needed tools that are among those chosen."""
+        ids = {choice.id for choice in chosen}
+        return fmean(bool(ids & {needed, *self.also.get(needed, ())}) for needed in self.relevant)
+
+
+def checked_cases(queries: object, catalog: Catalog) -> list[Case]:
+    """The cases in a list of dicts. An id that the catalog lacks is refused."""
+    if not isinstance(queries, Iterable) or isinstance(queries, bytes | dict):
+        raise InputError(f"queries: should be a path, or a list of dicts (got {quoted(queries)})")
+    cases = []
+    for number, value in enumerate(queries, 1):
+        with located(f"query {number}"):
+            cases.append(_with_ids(parse(Case, value), catalog))
+    if not cases:
+        raise InputError("queries: there are none")
+    return cases
 
 
 def read_cases(path: Path, catalog: Catalog, *, is_log: bool = False) -> list[Case]:

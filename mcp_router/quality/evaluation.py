@@ -1,61 +1,73 @@
 """Scoring the selector on labelled queries."""
 
 import sys
-import warnings
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from os import PathLike
+from os.path import expanduser
+from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from pydantic import ConfigDict, Field
-
-from mcp_router.api import select_tools
-from mcp_router.catalog import Catalog
-from mcp_router.common.errors import InputError
-from mcp_router.common.limits import MAX_QUERY_CHARACTERS
-from mcp_router.common.validation import Names, Written, parse
+from mcp_router.api import as_catalog, select_tools
+from mcp_router.catalog import Catalog, Tools, index_of
+from mcp_router.common.validation import parse
 from mcp_router.core.answer import Choice
 from mcp_router.core.request import Request
+from mcp_router.quality.cases import Case, checked_cases, read_cases
 
+_FLOORS = (0.05, 0.1, 0.15, 0.2, 0.3, 0.5)
 _RANKING_ALONE = {"max_tools": 5, "budget_tokens": sys.maxsize, "min_relevance": 0.0, "pinned": ()}
 
 
-class Case(Written):
-    """A query and the ids that it needs, which are none when no tool fits."""
+def evaluate(
+    queries: str | PathLike[str] | Iterable[Mapping[str, Any]],
+    tools: Catalog | Tools,
+    **members: Any,
+) -> dict[str, Any]:
+    """Score a catalog on labelled queries, as `mcp-router eval` does.
 
-    model_config = ConfigDict(extra="ignore")
+    Args:
+        queries: The path of a JSON Lines file, or its lines as dicts. Each has a `query`, and the
+            `relevant` tools that it needs. An empty list says that it needs none.
+        tools: As for `select_tools`. A `Catalog` keeps its `embed_fn` and its overrides.
+        **members: Any other arguments of `select_tools`, such as `chat=True`.
 
-    query: str = Field(max_length=MAX_QUERY_CHARACTERS)
-    relevant: Names
-    also: dict[str, Names] = Field(default_factory=dict)
-    """For a needed id, the ids that would do as well."""
-    candidates: Names | None = None
-    """This query's whole catalog."""
-    kind: Any = None
-    """A label to group the figures by."""
-    history: Any = None
-    used: Any = None
+    Returns:
+        What `mcp-router eval --json` prints. `figures` has `top1`, `recall5`, `served` and
+        `abstains` as percentages, and the mean `tokens`. `by_kind` and `by_min_relevance` break
+        those down, and `misses` and `wrong_first` list the queries that went wrong.
 
-    def conversation(self) -> dict[str, Any]:
-        """Its `history` and `used`, unless the file has other things under those names."""
-        members = {"history": self.history, "used": self.used}
-        try:
-            parse(Request, {"query": self.query, **members})
-        except InputError as error:
-            warnings.warn(f"ignored in the queries: {error}", stacklevel=1)
-            return {}
-        return members
+    Raises:
+        InputError: A query, a tool or an argument is not valid, or a query names an unknown tool.
 
-    def recall(self, chosen: Sequence[Choice]) -> float:
-        ids = {choice.id for choice in chosen}
-        return fmean(bool(ids & {needed, *self.also.get(needed, ())}) for needed in self.relevant)
+    >>> queries = [{"query": "open a ticket", "relevant": ["create_issue"]}]
+    >>> evaluate(queries, [{"name": "create_issue"}, {"name": "send_email"}])["figures"]["top1"]
+    100.0
+    """
+    catalog = as_catalog(tools)
+    if isinstance(queries, str | PathLike):
+        cases = read_cases(Path(expanduser(queries)), catalog)
+    else:
+        cases = checked_cases(queries, catalog)
+    return score(cases, catalog, members)
+
+
+def score(cases: Iterable[Case], catalog: Catalog, members: Mapping[str, Any]) -> dict[str, Any]:
+    """`evaluate`, for cases that have been read."""
+    floor = parse(Request, {**members, "query": ""}).min_relevance
+    floors = sorted({*_FLOORS, floor})
+    outcomes = [try_case(case, catalog, floors, members) for case in cases]
+    return {"queries": len(outcomes), "tools": len(catalog)} | results(outcomes, floor)
 
 
 class Outcome(NamedTuple):
+    """What one case was given."""
+
     case: Case
     first_five: Sequence[Choice]
     kept: Mapping[float, Sequence[Choice]]
-    """By floor."""
+    """The tools that were kept under each `min_relevance`."""
 
     @property
     def is_misled(self) -> bool:
@@ -63,6 +75,7 @@ class Outcome(NamedTuple):
         return bool(self.case.relevant) and not self.case.recall(self.first_five[:1])
 
     def missed(self, floor: float) -> bool:
+        """Whether a needed tool was not kept, or a tool was kept where none is needed."""
         kept = self.kept[floor]
         return self.case.recall(kept) < 1 if self.case.relevant else bool(kept)
 
@@ -70,9 +83,11 @@ class Outcome(NamedTuple):
 def try_case(
     case: Case, catalog: Catalog, floors: Sequence[float], preferences: Mapping[str, Any]
 ) -> Outcome:
+    """Select for one case under each floor, and once more for the ranking alone."""
     if case.candidates is not None:
         # They have the phrasebook's examples already, if they are to have them.
-        catalog = Catalog((catalog[tool_id] for tool_id in case.candidates), phrasebook=False)
+        tools = [catalog[tool_id] for tool_id in case.candidates]
+        catalog = Catalog(tools, embed_fn=index_of(catalog).embedder, phrasebook=False)
     context = case.conversation()
 
     def select(**changes: Any) -> Sequence[Choice]:

@@ -149,7 +149,7 @@ class ServerSpec(Written):
             if is_secret_name(name) and not value.startswith("/"):  # PWD, SSH_AUTH_SOCK
                 values.append(value)
             elif name.lower().endswith("_proxy"):  # its URL may hold a password
-                others.append(value)
+                others.append(value if "://" in value else f"http://{value}")
         return secrets_in(values, [*self.args, self.url, *others])
 
     def masked(self, text: str) -> str:

@@ -91,6 +91,8 @@ class Embeddings:
     def __init__(self, tools: Sequence[ToolProfile], embedder: Embedder) -> None:
         self._tools, self._embedder = tools, embedder
         self._vectors = [] if embedder.on_fault else embedder.of_tools(tools)
+        self._latest: tuple[list[str], list[Vector]] = [], []
+        """The last query's texts and vectors. Callers often try one query under several floors."""
 
     def similarities(self, texts: list[str], competing: Sequence[int]) -> dict[str, list[float]]:
         """For each text, how far each tool stands out: 0 is the median tool, 1 the text itself.
@@ -100,12 +102,14 @@ class Embeddings:
         """
         try:
             self._vectors = self._vectors or self._embedder.of_tools(self._tools)
-            queries = self._embedder(texts)
+            latest = self._latest
+            if latest[0] != texts:
+                latest = self._latest = texts, self._embedder(texts)
         except Exception as error:  # the user's function may fail in any way
             if self._embedder.on_fault:
                 self._embedder.on_fault(type(error).__name__)
             raise EmbeddingError(type(error).__name__) from None
-        rows = (self._margins(query, competing) for query in queries)
+        rows = (self._margins(query, competing) for query in latest[1])
         return dict(zip(texts, rows, strict=True))
 
     def _margins(self, query: Vector, competing: Sequence[int]) -> list[float]:

@@ -123,7 +123,7 @@ def same_noun(situation: Situation, candidates: list[int]) -> list[float]:
 
 
 def reads_one(situation: Situation, candidates: list[int]) -> list[float]:
-    """For a step that points at one thing, as "fix OPS-41" does, whether the tool gets such a thing.
+    """Whether the tool gets the thing that the step points at, as "fix OPS-41" points at a ticket.
 
     It is a half for any tool that gets one thing, and more as the step says what that thing is.
     """

@@ -106,7 +106,9 @@ class Parser:
 
         def bm25(position: int) -> float:
             terms = step.terms.items()
-            return sum([term.weight * hits[stem].impacts.get(position, 0.0) for stem, term in terms])
+            return sum(
+                [term.weight * hits[stem].impacts.get(position, 0.0) for stem, term in terms]
+            )
 
         if not writers:
             return
