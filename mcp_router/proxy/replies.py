@@ -97,9 +97,9 @@ class Reply:
         message = dict(self._message)
         for key, text in self._earlier_texts.items():
             message[key] = text + (message.get(key) or type(text)())
-        calls = [call.whole for call in self._calls if not call.is_search]
-        if calls:
-            message["tool_calls"] = [calls[0] | self._orphaned_signature(), *calls[1:]]
+        self._hand_over_signature()
+        if calls := [call.whole for call in self._calls if not call.is_search]:
+            message["tool_calls"] = calls
         else:
             message["content"] = message.get("content") or ""
         choice = choice | {"message": message, "finish_reason": self._reason_for_the_client()}
@@ -110,6 +110,8 @@ class Reply:
         """Note one chunk of a streamed round, and return what the client is to get of it."""
         self._id = self._id or chunk.get("id")
         self._usage = chunk.get("usage") or self._usage
+        if chunk.get("error"):
+            self._may_go_on = False
         passed = dict(chunk)
         if chunk.get("choices"):
             passed["choices"] = [self._take_choice(chunk["choices"][0])]
@@ -118,7 +120,7 @@ class Reply:
         if self.goes_on:
             passed.pop("usage", None)
             has_news = any(choice["delta"] for choice in passed.get("choices") or ())
-            return passed if has_news or "error" in chunk else None
+            return passed if has_news else None
         if self._earlier_usage and chunk.get("usage"):
             passed["usage"] = _sum(self._earlier_usage, self._usage)
         return passed
@@ -147,36 +149,41 @@ class Reply:
             news["function"] = news["function"] | {"name": None}
         _merge(call.whole, news)
         if call.index is not None:
-            return piece | {"index": call.index}
+            return _piece(call.index, piece)
         return None if call.may_be_search else self._announce(call)
 
     def _call_of(self, piece: Json) -> _Call:
         """Some upstreams give every call the index 0, and some give a last piece no index."""
         index, call_id = piece.get("index"), piece.get("id")
+        # With neither an index nor an id, only a name shows that another call has begun.
+        is_new = index is None and not call_id and value_at(piece, ["function", "name"])
         for call in reversed(self._calls):
             is_same_id = not call_id or call.whole.get("id", call_id) == call_id
-            if index in (None, call.upstream_index) and is_same_id:
+            if index in (None, call.upstream_index) and is_same_id and not is_new:
                 return call
         self._calls.append(_Call(upstream_index=index))
         return self._calls[-1]
 
     def _announce(self, call: _Call) -> Json:
         call.index = sum(each.index is not None for each in self._calls)
-        return {"index": call.index, **copied(call.whole)}
+        if call.index == 0:  # some clients read a signature only from a call's first piece
+            self._hand_over_signature()
+        return _piece(call.index, copied(call.whole))
 
     def _last_pieces(self) -> list[Json]:
         held_back = [call for call in self._calls if call.index is None and not call.is_search]
         pieces = [self._announce(call) for call in held_back]
-        if signature := self._orphaned_signature():
-            pieces.append({"index": 0} | signature)
+        if signature := self._hand_over_signature():
+            pieces.append(_piece(0, signature))
         return pieces
 
-    def _orphaned_signature(self) -> Json:
-        """The signature of a search that stood before real calls. The first of those takes it."""
+    def _hand_over_signature(self) -> Json:
+        """Give a search's signature to the first real call, and return what that call gained."""
         real = [call for call in self._calls if not call.is_search]
         signed = [call for call in self._calls if call.is_search and _SIGNATURE in call.whole]
         if real and signed and _SIGNATURE not in real[0].whole:
-            return {_SIGNATURE: signed[0].whole[_SIGNATURE]}
+            real[0].whole[_SIGNATURE] = signed[0].whole[_SIGNATURE]
+            return {_SIGNATURE: real[0].whole[_SIGNATURE]}
         return {}
 
     def _renumber_details(self, delta: Json) -> None:
@@ -191,6 +198,11 @@ class Reply:
         has_calls = not all(call.is_search for call in self._calls)
         is_stale = self._finish_reason == "tool_calls" and not has_calls
         return "stop" if is_stale else self._finish_reason
+
+
+def _piece(index: int, news: Json) -> Json:
+    """A piece of a call, for the client. The OpenAI SDK fails on one that has no `function`."""
+    return news | {"index": index, "function": news.get("function") or {"arguments": ""}}
 
 
 def _merge(whole: Json, delta: Json) -> None:
