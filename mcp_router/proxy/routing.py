@@ -1,8 +1,11 @@
 """Which tools one Chat Completions request is to carry."""
 
 import hashlib
+import json
+import logging
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -17,6 +20,8 @@ from mcp_router.proxy.naming import servers_of
 from mcp_router.turns import search
 from mcp_router.turns.conversation import Event, users_words
 from mcp_router.turns.selector import Candidate, Selector, Toolset
+
+logger = logging.getLogger(__name__)
 
 Json = dict[str, Any]
 
@@ -128,7 +133,8 @@ class Route:
 
     def answer(self, message: Json) -> None:
         """Answer each search in the model's message, and show the tools found from now on."""
-        self._messages = [*self._messages, message]
+        calls = list(map(_with_readable_arguments, message["tool_calls"]))
+        self._messages = [*self._messages, message | {"tool_calls": calls}]
         for call in message["tool_calls"]:
             if _name_of(call) == search.NAME:
                 reply = self._search(call["function"].get("arguments"))
@@ -149,6 +155,10 @@ class Route:
             names = self._toolset.search(search.query_in(arguments))
         except InputError as error:
             names, reply = [], f"Error: {error}"
+        except Exception as error:  # a fault of ours must not cost the user their reply
+            # Only the type, since a message could quote the conversation.
+            logger.warning("a search failed (%s)", type(error).__name__)
+            names, reply = [], "Error: the search failed. Go on with the tools that you have."
         else:
             reply = search.reply(names)
         self.searches.append(names)
@@ -206,6 +216,15 @@ def _search_tool(routed: Sequence[ToolProfile]) -> Json:
     description = overview(f"{search.DESCRIPTION} They are for:", servers)
     function = {"name": search.NAME, "description": description, "parameters": search.SCHEMA}
     return {"type": "function", "function": function}
+
+
+def _with_readable_arguments(call: Json) -> Json:
+    """llama.cpp refuses a whole conversation if a call's arguments in it are not JSON."""
+    function = call.get("function") or {}
+    with suppress(ValueError, TypeError):
+        if isinstance(json.loads(function.get("arguments", "")), dict):
+            return call
+    return call | {"function": function | {"arguments": "{}"}}
 
 
 def _named_by(tool_choice: object) -> Iterator[str]:
