@@ -15,6 +15,8 @@ from mcp_router.core.profile import ToolProfile
 # These styles cannot be mistaken for a plain name: mcp__server__tool, mcp--server--tool,
 # server__tool and mcp_server_tool.
 _MARKED = re.compile(r"mcp__(.+?)__.|mcp--(.+?)--.|(.+?)__.|mcp_([^_]+)_.")
+# Goose names its own tools as it does its servers'.
+_GOOSES_OWN = ("developer__", "platform__", "recipe__", "todo__")
 _SMALLEST_FAMILY = 3  # a client may have a pair of its own, such as `web_search` and `web_fetch`
 
 
@@ -25,7 +27,7 @@ def servers_of(descriptions: Mapping[str, str]) -> dict[str, str]:
     >>> servers_of(dict.fromkeys(names, ""))
     {'git_add': 'git', 'git_log': 'git', 'git_diff': 'git'}
     """
-    names = list(descriptions)
+    names = [name for name in descriptions if not name.startswith(_GOOSES_OWN)]
     marked = {}
     for name in names:
         if found := _MARKED.match(name):

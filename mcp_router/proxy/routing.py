@@ -6,6 +6,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -47,6 +48,7 @@ class _Layout(NamedTuple):
     """All that depends on a request's tools alone."""
 
     candidates: list[Candidate]
+    """Empty if the tools are so cheap that they were not even indexed."""
     own: frozenset[str]
     search_tool: Json | None
     """None if the tools are so cheap that all are shown."""
@@ -72,6 +74,8 @@ class Router:
         layout = self._layouts.get(
             tuple(descriptions.items()), partial(self._layout, functions, descriptions)
         )
+        if not layout.candidates:
+            return None
         toolset = self._selector.among(layout.candidates)
         # One search could not be continued for each of several choices, so those get every tool.
         if layout.search_tool is None or (body.get("n") or 1) > 1:
@@ -95,6 +99,7 @@ class Router:
         toolset = self._selector.among(candidates)
         own = _own_tools(list(functions), servers, toolset)
         routed = [tool for name, tool in toolset.allowed.items() if name not in own]
+        candidates = [_pinned(each) if each.name in own else each for each in candidates]
         is_cheap = sum(tokens[tool.id] for tool in routed) < _CHEAP_TOKENS
         return _Layout(candidates, own, None if is_cheap else _search_tool(routed), tokens)
 
@@ -206,6 +211,11 @@ def _own_tools(
     for job in _OWN_JOBS:
         own.update(each.id for each in toolset.choose(job, max_tools=1, min_relevance=0.5).selected)
     return frozenset(own)
+
+
+def _pinned(candidate: Candidate) -> Candidate:
+    """Unless the selector knows that a tool is always shown, a call to it counts as a change."""
+    return replace(candidate, meta={"anthropic/alwaysLoad": True})
 
 
 def _search_tool(routed: Sequence[ToolProfile]) -> Json:
