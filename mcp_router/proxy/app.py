@@ -113,6 +113,8 @@ class _Exchange:
 
     async def route(self, route: Route) -> Response:
         """Ask the model, and ask again for as long as it only searches."""
+        if not route.has_search_tool:
+            return await self.relay(_as_bytes(route.request(may_search=False)))
         response = await self._ask(route)
         if response.is_success and _is_stream(response):
             return _with_headers_of(response, StreamingResponse(self._stream(route, response)))
@@ -138,8 +140,8 @@ class _Exchange:
         try:
             while response.is_success and _is_stream(response):
                 is_done = False
-                async for event in httpx2.EventSource(response, max_event_size=MAX_BODY_BYTES):
-                    if event.data.strip() == "[DONE]":
+                async for event in _events_in(response):
+                    if _data_of(event) == b"[DONE]":
                         is_done = True
                     elif passed := self._passed(event):
                         yield passed
@@ -154,17 +156,16 @@ class _Exchange:
         # The status line has gone out already, so the error goes as an event, as OpenAI's do.
         yield b"data: " + _as_bytes(error) + b"\n\ndata: [DONE]\n\n"
 
-    def _passed(self, event: httpx2.ServerSentEvent) -> bytes:
+    def _passed(self, event: bytes) -> bytes:
         """What the client gets of one event."""
-        data = event.data.replace("\n", "\ndata: ").encode()
         with suppress(ValueError, LookupError, TypeError, AttributeError):  # it is no chunk
-            chunk = json.loads(event.data)
+            chunk = json.loads(_data_of(event))
             if (passed := self._reply.take_chunk(chunk)) is None:
                 return b""
             if passed != chunk:
-                data = _as_bytes(passed)
-        kind = b"" if event.event == "message" else f"event: {event.event}\n".encode()
-        return kind + b"data: " + data + b"\n\n"
+                others = [line for line in event.splitlines() if not line.startswith(b"data:")]
+                event = b"\n".join([*others, b"data: " + _as_bytes(passed)])
+        return event + b"\n\n"
 
     async def _goes_on(self, route: Route) -> bool:
         """Answer the round's searches, and say whether the model is to be asked again."""
@@ -202,6 +203,24 @@ async def _read_body(request: Request) -> bytes | None:
         if len(body) > MAX_BODY_BYTES:
             return None
     return bytes(body)
+
+
+async def _events_in(response: httpx2.Response) -> AsyncIterator[bytes]:
+    """Each event as it was written. A parser would drop the comments that keep a stream alive."""
+    pending = bytearray()
+    async for piece in response.aiter_bytes():
+        pending += piece.replace(b"\r", b"")
+        if b"\n" in piece:  # an image comes in many pieces, and is not searched again for each
+            *events, pending = pending.split(b"\n\n")
+            for event in events:
+                yield bytes(event)
+    if pending.strip():
+        yield bytes(pending)
+
+
+def _data_of(event: bytes) -> bytes:
+    lines = [line.removeprefix(b"data:") for line in event.splitlines() if line.startswith(b"data:")]
+    return b"\n".join(lines).strip()
 
 
 def _relayed(upstreams: httpx2.Response) -> Response:

@@ -118,6 +118,11 @@ class Route:
         self._events = list(self._read_conversation())
         self._shown = self._names_to_show()
 
+    @property
+    def has_search_tool(self) -> bool:
+        """Whether the model can search, so that its reply must be read."""
+        return self._layout.search_tool is not None
+
     def request(self, *, may_search: bool) -> Json:
         """The body to send upstream now."""
         layout, allowed = self._layout, self._toolset.allowed
