@@ -53,12 +53,13 @@ class Proxy:
                 answering.result()
 
     async def _answer(self, request: Request, body: bytes, send: Send) -> None:
-        async with AsyncExitStack() as open_responses:
-            exchange = _Exchange(self._upstream, request, open_responses)
-            route = None
+        async with AsyncExitStack() as at_the_end:
+            exchange = _Exchange(self._upstream, request, at_the_end)
             try:
                 route = await self._route(request, body)
                 response = await (exchange.route(route) if route else exchange.relay(body))
+                if request.url.path.endswith(CHAT_PATH):
+                    at_the_end.callback(self._savings.note, route)
             except MisspeltError as error:
                 response = error_response(400, f"MCP Router's config is wrong: {error}")
             except httpx2.RequestError as error:
@@ -68,9 +69,6 @@ class Proxy:
                 await response(request.scope, _never, send)
             except httpx2.RequestError as error:  # the client sees its connection end early
                 logger.warning("%s", exchange.failure(error))
-            finally:
-                if request.url.path.endswith(CHAT_PATH):
-                    self._savings.note(route)
 
     async def _route(self, request: Request, body: bytes) -> Route | None:
         if request.method != "POST" or not (b'"tools"' in body or b'"functions"' in body):
@@ -85,7 +83,10 @@ class Proxy:
             return None
 
     def _route_now(self, request: Request, body: bytes) -> Route | None:
-        fields = json.loads(body)
+        try:
+            fields = json.loads(body)
+        except ValueError:  # an uploaded file may speak of tools too
+            return None
         if fields.get("tools") and request.url.path.endswith(CHAT_PATH):
             return self._router.route(fields, request.headers.get("authorization", ""))
         if fields.get("tools") or fields.get("functions"):
@@ -219,7 +220,9 @@ async def _events_in(response: httpx2.Response) -> AsyncIterator[bytes]:
 
 
 def _data_of(event: bytes) -> bytes:
-    lines = [line.removeprefix(b"data:") for line in event.splitlines() if line.startswith(b"data:")]
+    lines = [
+        line.removeprefix(b"data:") for line in event.splitlines() if line.startswith(b"data:")
+    ]
     return b"\n".join(lines).strip()
 
 
