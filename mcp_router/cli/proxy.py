@@ -1,6 +1,7 @@
 """`mcp-router proxy`."""
 
 import asyncio
+import gc
 import logging
 import os
 from argparse import Namespace
@@ -25,10 +26,14 @@ with needs_extra("proxy"):
 # Requests that wait for a new catalog to be indexed each hold a thread. Others must still get one.
 _MOST_THREADS = 256
 _MOST_SHOWN = 64  # with a client's own tools, this stays under the 128 that OpenAI takes
+# A request parses into thousands of objects, none in a cycle. By default, the collector would walk
+# them again and again, and every few requests the whole index too.
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 def run_proxy(args: Namespace) -> int:
     """Serve until a signal comes, and then print the totals."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     log_to_stderr(logging.INFO)
     log_to_stdout(savings.logger)
     router = Router(_selector(args.config))
