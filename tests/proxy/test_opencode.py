@@ -77,5 +77,6 @@ def test_its_requests_shrink_and_its_own_rules_still_hold(upstream, tmp_path):
     assert list(results) == ["call_everything_get-sum", "call_files_create_directory"]
     assert "42" in results["call_everything_get-sum"]
     assert "unavailable tool" in results["call_files_create_directory"]
+    assert not upstream.script, "the model never made its last call"
     assert not denied.exists()
     assert not unapproved.exists()
