@@ -141,7 +141,6 @@ def test_what_a_client_wraps_around_the_users_words_is_no_request(user, tag):
     assert user.shown([said("user", parts)]) == user.shown(FORECAST)
 
 
-@pytest.mark.xfail(reason="the ranking gives a tool that changes things little for a question")
 def test_a_first_question_gets_the_tool_that_it_is_about(user):
     assert "okta_reset_password" in user.shown("How do I reset my password?")
 
