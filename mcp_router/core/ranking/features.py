@@ -30,7 +30,7 @@ def prior_values(
         # To lead with a read does no harm, so a reading tool loses little until the step is sure.
         "unasked_read": surely_changes**2 if effect is Effect.READS else 0.0,
         "unasked_change": surely_reads if document.job.writes else 0.0,
-        "unasked_harm": surely_reads if effect is Effect.DESTROYS else 0.0,
+        "unasked_harm": (1 - change) ** 2 if effect is Effect.DESTROYS else 0.0,
         # Of a family of tools, the one with the plainest name is the one most often wanted.
         "short_name": 1 / max(1, len(set(document.name) - set(document.server))),
         "deprecated": document.deprecated,
@@ -129,7 +129,7 @@ def reads_one(situation: Situation, candidates: list[int]) -> list[float]:
     """
     step, documents = situation.step, situation.retriever.index.documents
     has_reference = any(is_reference(chunk.bare, chunk.kind) for chunk in step.chunks)
-    if not (step.surely_reads and has_reference) or _says_what_to_read(step):
+    if not (step.surely_reads and has_reference) or step.says_what_to_read:
         return []
     values = []
     for at in candidates:
@@ -140,13 +140,6 @@ def reads_one(situation: Situation, candidates: list[int]) -> list[float]:
             said = 1.0
         values.append(step.surely_reads * (1 + said) / 2 if document.gets_one_thing else 0.0)
     return values
-
-
-def _says_what_to_read(step: Step) -> bool:
-    """In "find the rating of product 4711", the number is only an argument."""
-    words = vocabulary()
-    verbs = [chunk for chunk in step.chunks if chunk.bare in words.sure_verbs and chunk.stems]
-    return bool(verbs) and verbs[0].stems[0] in words.reading_verbs
 
 
 def server_named(situation: Situation, candidates: list[int]) -> list[float]:

@@ -11,6 +11,7 @@ from mcp_router.core.profile import ToolProfile
 SEARCHES = frozenset(stems("search find lookup query"))
 LISTS = frozenset(stems("list"))
 
+_FETCHES = SEARCHES | LISTS | frozenset(stems("get fetch read retrieve"))
 _FILLERS = frozenset(stems("api all id info mcp new tool v1 v2 v3"))
 _PREPOSITIONS = frozenset({"by", "for", "from", "in", "into", "of", "on", "to", "with"})
 _OPENING_WORDS = 5  # of a description, which say what a tool with no verb in its name acts on
@@ -45,14 +46,14 @@ def job_of(tool: ToolProfile, description: Sequence[Word], server: Collection[st
     """A tool's job, going by its hints, then its name, and then its description's first word."""
     words = vocabulary()
     name = [word for chunk in tool.name.split() for word in split_chunk(chunk)]
-    verb = words.main_verb(name)
+    opening = [stem for stem, _ in description[:_OPENING_WORDS]]
+    verb = _verb_of(name, opening)
     ignored = {verb, *server, *_FILLERS}
     nouns = [word for word in name if word[0] not in ignored and word[1] not in words.stopwords]
     things = {stem for stem, _ in nouns}
     noun = _noun_before_a_preposition(name, nouns)
     effect = _effect_of(tool, verb)
     if not verb:
-        opening = [stem for stem, _ in description[:_OPENING_WORDS]]
         if opening and (opening[0] in words.reading_verbs or opening[0] in words.writing_verbs):
             verb = opening.pop(0)
         things.update(opening)
@@ -85,17 +86,34 @@ def finds_things(name: Sequence[str]) -> bool:
     return not (SEARCHES | LISTS).isdisjoint(name)
 
 
+def _verb_of(name: Sequence[Word], opening: Sequence[str]) -> str:
+    """The stem of the name's verb, or "". The description's opening words settle any doubt."""
+    words = vocabulary()
+    in_name = [stem for stem, _ in name]
+    for stem in opening[:2]:
+        if stem in _FETCHES and stem in in_name:
+            return stem  # `post_search` searches, and does not post
+    verb = words.main_verb(name)
+    if verb in words.reading_verbs and verb not in (*_FETCHES, in_name[0], *opening[:1]):
+        is_sure = any(word in words.sure_verbs for _, word in name)
+        return verb if is_sure else ""  # `unresolve_review_thread` does not review
+    return verb
+
+
 def _effect_of(tool: ToolProfile, verb: str) -> Effect:
     words, hints = vocabulary(), tool.annotations or {}
     if hints.get("readOnlyHint"):
         return Effect.READS
     if verb in words.destroying_verbs:
         return Effect.DESTROYS
-    if verb in words.reading_verbs and not hints.get("destructiveHint"):
-        return Effect.READS  # an API often searches by POST, and its tool then claims to write
-    if verb or hints.get("destructiveHint") or hints.get("readOnlyHint") is False:
+    if hints.get("destructiveHint"):
         return Effect.CHANGES
-    return Effect.UNKNOWN
+    # An API often fetches by POST, and its tool then claims to write.
+    if hints.get("readOnlyHint") is False and verb not in _FETCHES:
+        return Effect.CHANGES
+    if verb in words.reading_verbs:
+        return Effect.READS
+    return Effect.CHANGES if verb else Effect.UNKNOWN
 
 
 def _noun_before_a_preposition(name: Sequence[Word], nouns: Sequence[Word]) -> Word:

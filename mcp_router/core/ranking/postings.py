@@ -60,17 +60,16 @@ class InvertedIndex:
         weights = self.weights
         most, norm = weights.most_repeats, weights.length_norm
 
-        def length(stems: Sequence[str], usual: float) -> float:
-            return 1 - norm + norm * len(stems) / usual
+        def weight_of_prose(stems: Sequence[str]) -> float:
+            return 1 / (1 - norm + norm * len(stems) / weights.usual_length)
 
-        description, parameters = document.description, document.parameters
         frequencies = dict.fromkeys(document.written | document.written_in_examples, 0.0)
         for stems, weight in (
             (document.name, weights.name),
             (document.tags, weights.name),
             (document.server, weights.server),
-            (description, 1 / length(description, weights.usual_description)),
-            (parameters, weights.parameters / length(parameters, weights.usual_parameters)),
+            (document.description, weight_of_prose(document.description)),
+            (document.parameters, weight_of_prose(document.parameters)),
             (document.examples, weights.examples),
         ):
             for stem, count in Counter(stems).items() if stems else ():

@@ -40,6 +40,13 @@ class Step(NamedTuple):
         """From 0, if it may as well ask for a change, to 1."""
         return max(0.0, 1 - 2 * self.change)
 
+    @property
+    def says_what_to_read(self) -> bool:
+        """Whether its first verb reads, as in "find the rating of product 4711"."""
+        words = vocabulary()
+        verbs = [chunk for chunk in self.chunks if chunk.bare in words.sure_verbs and chunk.stems]
+        return bool(verbs) and verbs[0].stems[0] in words.reading_verbs
+
     def is_context_of(self, step: "Step") -> bool:
         """Whether this step may say what another is about."""
         if self is step or self.is_subject or step.is_subject:
@@ -94,12 +101,12 @@ class Parser:
 
     def _with_intent(self, step: Step) -> Step:
         step = step._replace(change=chance_of_change(step.chunks))
-        if step.surely_reads:
+        if step.surely_reads and not step.says_what_to_read:
             self._add_what_was_changed(step)
         return step
 
     def _add_what_was_changed(self, step: Step) -> None:
-        """Add what the step's verb acts on. "Was 231 merged?" is about a pull request."""
+        """Add what the step's verb acts on. "Was 231 merged?" is about a GitHub pull request."""
         index, hits = self._retriever.index, self._retriever.hits
         writers = [at for verb in step.terms for at in index.writers_by_verb.get(verb, ())]
         writers = [at for at in writers if at not in self._retriever.excluded]
@@ -115,7 +122,7 @@ class Parser:
         writer = index.documents[max(writers, key=bm25)]
         verb = step.terms[writer.job.verb]
         weight = self._weights.changed_thing * step.surely_reads * verb.weight
-        for thing in sorted(writer.job.things):
+        for thing in sorted({*writer.job.things, *writer.server}):
             step.terms.setdefault(thing, Term(weight, verb.word, writer.job.verb))
 
     def _terms(self, chunks: list[Chunk], has_payload: bool) -> dict[str, Term]:

@@ -16,7 +16,7 @@ class Weights:
     quoted: float = 0.4
     proper_name: float = 0.1  # a word with a capital in mid-sentence, which no tool has
     phrase: float = 0.7  # the words that an abbreviation or a phrase stands for
-    changed_thing: float = 0.5  # what a question's verb acts on, as "was it merged?" implies
+    changed_thing: float = 0.3  # what a question's verb acts on, as "was it merged?" implies
     fade: float = 0.03  # lost for each term before it in its step
     long_request: int = 40  # from so many words, a request is also read as one subject
 
@@ -34,16 +34,14 @@ class Weights:
     usual_message: float = 6  # in terms; those of a longer message count less
     self_contained: float = 4  # the salience at which a query borrows half as much
 
-    # Retrieve: BM25F, where a word in the description counts 1.
+    # Retrieve: BM25F, where a word in the description or the parameters counts 1.
     name: float = 2  # tags and title too
     server: float = 4
-    parameters: float = 0.6
     examples: float = 2
     most_repeats: int = 3  # in one field
     saturation: float = 1.5  # BM25's k1, at its usual value
-    length_norm: float = 0.4  # BM25's b
-    usual_description: float = 20  # in words; fixed, so that no other tool sways a tool's score
-    usual_parameters: float = 30
+    length_norm: float = 0.5  # BM25's b
+    usual_length: float = 20  # in words; fixed, so that no other tool sways a tool's score
     idf_power: float = 0.6
     unseen_tools: float = 10  # idf counts them in, so that it works for a catalog of two
     unlisted: float = 1.4  # the salience of a word that the table lacks, which is a rare word's
