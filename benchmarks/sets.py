@@ -54,7 +54,8 @@ def score(tools: list[dict], cases: list[dict], weights=None, **options) -> dict
         index = CatalogIndex(profiles(tools), weights=weights or Weights(), **options)
 
         def kept_ids(query: str, **members) -> list[str]:
-            return [kept.tool.id for kept in select(Request(query=query, **members), index).kept]
+            verdict = select(Request(query=query, omit_rejected=True, **members), index)
+            return [kept.tool.id for kept in verdict.filling.kept]
 
         return kept_ids
 

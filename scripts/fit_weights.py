@@ -1,16 +1,16 @@
-"""Search for better `Weights`, one field at a time, leaving some sets out to judge the result.
+"""Fit the weights that decide when to abstain, one at a time.
 
-    python scripts/fit_weights.py --leave-out mcpproxy metatool_multi --only name examples
+    python scripts/fit_weights.py --leave-out mcpproxy metatool_multi
 
-It prints the changes, and the figures before and after. Take a change only if the sets that were
-left out do not lose. `vendors` is always left out, so that it stays a fair figure. Nothing is
-written.
+It prints the changes, and the figures before and after, and writes nothing. Take a change only if
+the sets that were left out do not lose. `vendors` is always left out. The weights that order the
+tools are not fitted, since a search of them only finds noise.
 """
 
 import argparse
 import math
 import sys
-from dataclasses import fields, replace
+from dataclasses import replace
 from multiprocessing import Pool
 from pathlib import Path
 
@@ -20,11 +20,11 @@ from mcp_router.core.ranking.weights import Weights
 
 from sets import AIMS, judge, score_sample
 
-STEP = 1.2
+STEP = 1.1
 LEAST_GAIN = 0.01  # in the logarithm of the loss; less is noise
-# How many points of a figure are as hard to come by as one of `top1`.
-POINT = {"top1": 1.0, "recall5": 1.0, "served": 0.7, "abstains": 1.7, "tokens": -12.0}
-FITTED = [field.name for field in fields(Weights) if field.type is float]
+# The figures that abstaining moves, and how much of each is as hard to come by as a point.
+POINT = {"served": 0.7, "abstains": 1.7, "tokens": -12.0}
+FITTED = ["full_fit", "full_cover", "by_chance", "familiarity_power", "share_power", "chat_bias"]
 
 
 def loss(names: list[str], weights: Weights) -> float:
@@ -32,7 +32,8 @@ def loss(names: list[str], weights: Weights) -> float:
     total = 0.0
     for name in names:
         found = score_sample(name, weights)
-        margins = [(found[each] - aim) / POINT[each] for each, aim in AIMS[name].items()]
+        aims = {figure: aim for figure, aim in AIMS[name].items() if figure in POINT}
+        margins = [(found[figure] - aim) / POINT[figure] for figure, aim in aims.items()]
         total += sum(math.exp(-margin / 1.5) + math.exp(-margin / 20) for margin in margins)
     return math.log(total)
 
@@ -56,7 +57,7 @@ def main() -> None:
     with Pool(2) as pool:
         for field in args.only:
             while True:
-                values = [round(getattr(weights, field) * by, 3) for by in (STEP, 1 / STEP)]
+                values = [round(getattr(weights, field) * by, 2) for by in (STEP, 1 / STEP)]
                 trials = [replace(weights, **{field: value}) for value in values]
                 losses = pool.starmap(loss, [(names, trial) for trial in trials])
                 if min(losses) > least - LEAST_GAIN:

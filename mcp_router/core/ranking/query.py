@@ -42,7 +42,9 @@ class Step(NamedTuple):
 
     @property
     def says_what_to_read(self) -> bool:
-        """Whether its first verb reads, as in "find the rating of product 4711"."""
+        """Whether it names what it wants, like "find the rating of 4711" or "which labels"."""
+        if self.chunks and self.chunks[0].bare in ("what", "which"):
+            return True
         words = vocabulary()
         verbs = [chunk for chunk in self.chunks if chunk.bare in words.sure_verbs and chunk.stems]
         return bool(verbs) and verbs[0].stems[0] in words.reading_verbs

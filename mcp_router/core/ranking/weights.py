@@ -49,7 +49,7 @@ class Weights:
     fragment: float = 0.4  # that of one CJK character, or of a group that no table has
 
     # Retrieve: how closely another word stands for the query's, whose own closeness is 1.
-    related: float = 0.9  # times its nearness in the table
+    related: float = 0.8  # times its nearness in the table
     alike: float = 0.5
     broader: float = 0.5
     translation: float = 0.9
