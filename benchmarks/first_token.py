@@ -14,8 +14,8 @@ from contextlib import nullcontext
 from pathlib import Path
 
 import httpx2
-from proxying import judge_proxy, load_average, proxy, started
 
+from proxying import judge_proxy, load_average, proxy, started
 from sets import SHARED, table
 
 SERVERS = ("filesystem", "git", "memory", "slack", "time")

@@ -25,8 +25,8 @@ from statistics import fmean, median, quantiles
 
 import httpx2
 import matplotlib.pyplot as plt
-from proxying import HEADERS, KEY, Server, judge_proxy, load_average, proxy, started
 
+from proxying import HEADERS, KEY, Server, judge_proxy, load_average, proxy, started
 from sets import load, table
 
 HERE = Path(__file__).resolve().parent
