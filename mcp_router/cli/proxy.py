@@ -1,11 +1,9 @@
 """`mcp-router proxy`."""
 
-import asyncio
 import gc
 import logging
 import os
 from argparse import Namespace
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -23,8 +21,6 @@ with needs_extra("proxy"):
     from mcp_router.proxy.routing import Router
     from mcp_router.proxy.upstream import BASE_PATH, Upstream
 
-# Requests that wait for a new catalog to be indexed each hold a thread. Others must still get one.
-_MOST_THREADS = 256
 _MOST_SHOWN = 64  # with a client's own tools, this stays under the 128 that OpenAI takes
 # A request parses into thousands of objects, none in a cycle. By default, the collector would walk
 # them again and again, and every few requests the whole index too.
@@ -45,7 +41,6 @@ def run_proxy(args: Namespace) -> int:
     saved = savings.Savings()
 
     async def serve() -> None:
-        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_MOST_THREADS))
         savings.logger.info("Set your client's base URL to %s%s", endpoint.url, BASE_PATH)
         savings.logger.info("Requests go on to %s", upstream.name)
         await endpoint.serve(Proxy(upstream, router, saved))

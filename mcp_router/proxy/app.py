@@ -58,7 +58,7 @@ class Proxy:
             try:
                 route = await self._route(request, body)
                 response = await (exchange.route(route) if route else exchange.relay(body))
-                if request.url.path.endswith(CHAT_PATH):
+                if request.url.path.endswith(CHAT_PATH) and response.status_code < 400:
                     at_the_end.callback(self._savings.note, route)
             except MisspeltError as error:
                 response = error_response(400, f"MCP Router's config is wrong: {error}")

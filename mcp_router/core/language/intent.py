@@ -18,6 +18,8 @@ PATH = Path(__file__).parent / "data" / "intent.tsv"
 UNDECIDED = 0.5
 # "How do I reset my password?" may be answered by a look at the manual, or by doing it.
 _HOW_TO = ("how do i", "how do we", "how can i", "how can we", "how to ")
+# "Let me see the deleted files" is too rare for the table to learn, and costly to get wrong.
+_LOOKS_AT_A_CHANGE = "<first verb reads, and a change in the past>"
 
 
 def chance_of_change(chunks: list[Chunk]) -> float:
@@ -30,6 +32,8 @@ def chance_of_change(chunks: list[Chunk]) -> float:
     if " ".join([chunk.bare for chunk in chunks[:3]]).startswith(_HOW_TO):
         return UNDECIDED
     table, cues = _table(), intent_cues(chunks)
+    if _LOOKS_AT_A_CHANGE in cues:
+        return 0.0
     log_odds = sum([value * table.get(cue, 0.0) for cue, value in cues.items()])
     return round(probability(log_odds), 1)  # a catalog keeps its tools' priors for each value
 
