@@ -1,1 +1,1 @@
-"""Errors, validation, limits and escaping: pure, and not about tools."""
+"""Errors, validation, limits, names, caches and text escaping that every layer shares."""

@@ -25,8 +25,8 @@ def quoted(value: object) -> str:
 
 
 def did_you_mean(name: str, known: Iterable[str], count: int = 1) -> str:
-    """A question to append to a message, or nothing when no known name is near."""
-    from difflib import get_close_matches  # only a failing call pays for the import
+    """A "Did you mean ...?" to append to a message, or "" if no known name is similar."""
+    from difflib import get_close_matches  # imported here, since only errors need it
 
     by_lower = {candidate.lower(): candidate for candidate in sorted(known)}
     near = get_close_matches(name[:200].lower(), by_lower, n=count)
@@ -37,6 +37,7 @@ def did_you_mean(name: str, known: Iterable[str], count: int = 1) -> str:
 
 
 def unknown_name(name: object, known: Collection[str]) -> str:
+    """The message for an unknown name, with the closest known name and the list of all."""
     guess = did_you_mean(str(name), known)
     return f"{quoted(name)} is unknown.{guess} Allowed: {', '.join(known) or 'none'}"
 
@@ -56,6 +57,7 @@ class MissingExtraError(ImportError):
 
 @contextmanager
 def needs_extra(extra: str) -> Iterator[None]:
+    """Turn an `ImportError` raised inside into a `MissingExtraError` that names the extra."""
     try:
         yield
     except MissingExtraError:

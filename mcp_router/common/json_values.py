@@ -1,4 +1,4 @@
-"""Copying a JSON value, changing its texts, and finding a part of one."""
+"""Copying a JSON value, finding a part of it, and listing or changing its strings."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
@@ -8,7 +8,7 @@ from mcp_router.common.limits import MAX_DEPTH, TOO_DEEP
 
 
 def copied(value: Any, levels: int = MAX_DEPTH) -> Any:
-    """A copy that shares no dict or list with the value. One nested too deep is refused."""
+    """A deep copy of the dicts and lists. Nesting deeper than `levels` raises `InputError`."""
     if not isinstance(value, dict | list):
         return value
     if not levels:
@@ -17,7 +17,7 @@ def copied(value: Any, levels: int = MAX_DEPTH) -> Any:
         return [copied(item, levels - 1) for item in value]
     copy = dict(value)
     for key, item in value.items():
-        if type(item) is not str:  # most are, and a call for each would slow indexing
+        if type(item) is not str:  # most items are strings, and skipping them speeds up indexing
             copy[key] = copied(item, levels - 1)
     return copy
 

@@ -1,4 +1,4 @@
-"""The sizes beyond which input is refused. Below them, cost is linear."""
+"""The size limits on input. Within these limits, cost grows linearly with size."""
 
 from typing import Any
 

@@ -9,10 +9,11 @@ _LONGEST_KEY = 64
 
 
 class Memo(dict[str, Value]):
-    """A dict that computes what it lacks, and starts over when its values outgrow `capacity`.
+    """A dict that computes missing values, and is emptied when their total size hits `capacity`.
 
-    A hit is a plain dict lookup. Unlike `lru_cache` it keeps no long key and can weigh its
-    values, so it is bounded in bytes. A race between threads only computes a value twice.
+    A hit is a plain dict lookup. Unlike `lru_cache`, a `Memo` stores no long keys and measures each
+    value with `size`, so its memory use is bounded. A race between threads only computes a value
+    twice.
     """
 
     def __init__(

@@ -1,4 +1,4 @@
-"""The names of a tool, and the one matcher of the patterns that pick tools out."""
+"""The ways to spell a tool's name, and matching them against names and glob patterns."""
 
 import re
 from collections.abc import Collection, Iterable
@@ -13,7 +13,7 @@ GET_SCHEMA = "mcp_get_tool_schema"
 EXECUTE = "mcp_execute_tool"
 EXECUTE_READ_ONLY = "mcp_execute_read_only_tool"
 
-# Model APIs take 63 characters, and clients put a prefix of their own in front.
+# Model APIs accept tool names of 63 characters, and clients add a prefix of their own.
 _LONGEST = 50
 _LONGEST_SERVER_PART = 14
 _PLAIN_SERVER = re.compile(r"[A-Za-z](?:_?[A-Za-z0-9-])*")
@@ -23,9 +23,10 @@ _SHORTEST_MISSPELT = 4  # a shorter name is one letter away from too many others
 
 
 def exposed_name(server: str, tool: str) -> str:
-    """`server__tool`, or where that is illegal, too long or ambiguous, a form with a hash.
+    """The name under which a model sees a server's tool, normally `server__tool`.
 
-    It depends on no other tool, so a name never changes as servers come and go.
+    If that name would be illegal, too long or ambiguous, it is sanitized and ends in a hash. The
+    name depends on no other tool, so it never changes as servers come and go.
     """
     name = f"{server}__{tool}"
     if _PLAIN_SERVER.fullmatch(server) and not _ILLEGAL.search(tool) and len(name) <= _LONGEST:
@@ -45,7 +46,11 @@ def spellings(server: str, tool: str) -> tuple[str, ...]:
 
 
 def spellings_for(pattern: str, server: str, tool: str) -> tuple[str, ...]:
-    """The spellings that a pattern is written in, so that `git_*` does not take in `git__diff`."""
+    """The spellings of a tool to compare with this pattern.
+
+    A pattern without `__` or `/` is compared only with the bare tool name, so that `git_*` does not
+    match `git__diff`.
+    """
     return spellings(server, tool) if "__" in pattern or "/" in pattern else (tool,)
 
 
@@ -82,7 +87,8 @@ def is_near_miss(pattern: str, server: str, tool: str) -> bool:
         words = _WORD.findall(name)
         if pattern.endswith("*"):
             words = words[: len(wanted)]
-            if _letters(words)[:-1] == _letters(wanted):  # `delete_*` is not about `deleted_items`
+            # A word with one more letter is another word: `delete_*` does not mean `deleted_items`.
+            if _letters(words)[:-1] == _letters(wanted):
                 continue
         if one_slip_apart(_letters(wanted), _letters(words)):
             return True
@@ -94,7 +100,7 @@ def _letters(words: Iterable[str]) -> str:
 
 
 def one_slip_apart(word: str, other: str) -> bool:
-    """Whether one letter was added, dropped, changed, or swapped with the next."""
+    """Whether two words are equal but for at most one added, dropped, changed or swapped letter."""
     if abs(len(word) - len(other)) > 1:
         return False
     while word and other and word[0] == other[0]:

@@ -9,9 +9,10 @@ Value = TypeVar("Value")
 
 
 class Recent(Generic[Value]):
-    """Keeps at most `size` values.
+    """A thread-safe cache that keeps the `size` most recently used values.
 
-    Threads that want the same new value wait for one computation of it, and hold up nobody else.
+    Threads that ask for the same missing key share one computation. Threads that ask for other keys
+    do not wait for it.
     """
 
     def __init__(self, size: int) -> None:
@@ -20,7 +21,7 @@ class Recent(Generic[Value]):
         self._lock = Lock()
 
     def get(self, key: Hashable, compute: Callable[[], Value]) -> Value:
-        """The value of a key. `compute` is called only if there is none. An error is not kept."""
+        """The value of a key, from `compute` if it is not cached. Exceptions are not cached."""
         with self._lock:
             known = self._values.pop(key, None)
             value = self._values[key] = known or Future()
@@ -36,6 +37,6 @@ class Recent(Generic[Value]):
         return value.result()
 
     def ready(self, key: Hashable) -> Value | None:
-        """The value of a key, if it can be had without waiting."""
+        """The value of a key, or None if it is missing or still being computed."""
         value = self._values.get(key)
         return self.get(key, value.result) if value and value.done() else None

@@ -1,19 +1,19 @@
-"""Keeping text from users and servers inert, wherever it is written."""
+"""Escaping, shortening and laying out untrusted text for terminals, Markdown and JSON."""
 
 import hashlib
 import json
 import re
 from collections.abc import Iterable, Sequence
 
-# Controls, line separators, the marks that reorder text, and lone surrogates.
+# Control characters, line separators, bidirectional marks and lone surrogates.
 _ACTIVE = "\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff"
 _ACTIVE_IN_LINE = re.compile(f"[\x00-\x1f{_ACTIVE}]")
 _ACTIVE_IN_JSON = re.compile(f"[{_ACTIVE}]")
-_END = 2_000
+_KEPT_AT_EACH_END = 2_000
 
 
 def inert(text: str) -> str:
-    """The text on one line, with anything that a terminal would act on spelled out."""
+    """The text on one line, with every character that a terminal would act on escaped."""
     return _ACTIVE_IN_LINE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
@@ -24,10 +24,10 @@ def shortened(text: str, width: int) -> str:
 
 
 def ends_of(message: str) -> str:
-    """A long message's start and end. Between them is what the user pasted."""
-    if len(message) <= 2 * _END:
+    """The message, or only its start and end if it is long: the middle is usually pasted text."""
+    if len(message) <= 2 * _KEPT_AT_EACH_END:
         return message
-    return f"{message[:_END]}\n{message[-_END:]}"
+    return f"{message[:_KEPT_AT_EACH_END]}\n{message[-_KEPT_AT_EACH_END:]}"
 
 
 def counted(count: int, noun: str) -> str:
@@ -36,12 +36,12 @@ def counted(count: int, noun: str) -> str:
 
 
 def digest(text: str) -> str:
-    """The text's SHA-256, in hex. Stored files are named by parts of it, so it must not change."""
+    """The text's SHA-256, in hex. Stored files are named after digests, so never change this."""
     return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()
 
 
 def as_table(rows: Iterable[Sequence[str]], align: str) -> list[str]:
-    """Inert lines in which the cells line up. `align` has a `<` or a `>` for each column."""
+    """The rows as escaped lines in aligned columns. `align` has a `<` or `>` for each column."""
     cells = [list(map(inert, row)) for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     lines = []
@@ -55,7 +55,8 @@ def as_table(rows: Iterable[Sequence[str]], align: str) -> list[str]:
 
 def fenced(text: str) -> str:
     """The text as a Markdown code block that nothing in it can close."""
-    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
+    longest_run = max(map(len, re.findall("`+", text)), default=0)
+    fence = "`" * max(3, longest_run + 1)
     return f"{fence}text\n{text}\n{fence}"
 
 

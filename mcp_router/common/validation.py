@@ -1,4 +1,4 @@
-"""The base model and field types of everything that people and models write by hand."""
+"""The pydantic base model and field types for input that people and models write."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any, TypeVar
@@ -36,21 +36,22 @@ def _number(allowed: str, low: float, high: float = float("inf")) -> BeforeValid
 
 
 def _names(value: Any) -> tuple[str, ...]:
-    if value == ():  # the default of four members of every call
+    if value == ():  # a fast path, since most fields of names are left empty
         return ()
     if isinstance(value, str):
-        if "[" in value or "{" in value:  # JSON in a string would pass as one odd name
+        if "[" in value or "{" in value:  # JSON in a string would otherwise be read as names
             raise ValueError("should be a list, or names separated by commas")
         value = [value]
     elif isinstance(value, set | frozenset):
         value = sorted(value, key=str)
     if not isinstance(value, list | tuple) or not all(isinstance(item, str) for item in value):
         raise ValueError("should be a list of names, or names separated by commas")
-    return tuple(filter(None, map(str.strip, ",".join(value).split(","))))
+    names = (name.strip() for name in ",".join(value).split(","))
+    return tuple(name for name in names if name)
 
 
 def text_as_list(value: Any) -> Any:
-    """One text, where a list of them is wanted, as that list."""
+    """Wrap a lone string in a list, and return any other value unchanged."""
     return [value] if isinstance(value, str) else value
 
 
@@ -60,7 +61,7 @@ Share = Annotated[float, Field(ge=0, le=1), _number("a number from 0.0 to 1.0", 
 Seconds = Annotated[float, _number("a number of seconds, from 0.01 to 86400", 0.01, 86_400)]
 Names = Annotated[tuple[str, ...], BeforeValidator(_names)]
 Texts = Annotated[tuple[str, ...], BeforeValidator(text_as_list)]
-"""Unlike names, texts may hold commas. One may stand for a list."""
+"""A list of strings, or a lone string. Unlike `Names`, the strings are not split at commas."""
 
 
 class Written(BaseModel):
@@ -86,6 +87,7 @@ def parse(model: type[Model], data: object) -> Model:
 
 
 def described(model: type[BaseModel], error: ValidationError) -> str:
+    """One message for the first five faults of a validation error."""
     return "; ".join(_describe(model, fault) for fault in error.errors()[:5])
 
 

@@ -1,1 +1,4 @@
-"""A tool's JSON Schema, however odd. `structure` reads one, and the other modules build on it."""
+"""Reading, checking and rewriting tools' JSON Schemas, even malformed ones.
+
+`structure` walks a schema and resolves its references, and the other modules build on that.
+"""

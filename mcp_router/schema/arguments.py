@@ -18,8 +18,9 @@ from mcp_router.schema.structure import COMBINATORS, items_of, properties_of, re
 _MOST_FAULTS = 5
 _MOST_STEPS = 2_000
 _MOST_FORMS = 100
+# The subschemas under these keywords describe the same value as their parent does.
 _SAME_VALUE = frozenset({"$ref", *COMBINATORS})
-_ON_THE_VALUE = (
+_SIMPLE_KEYWORDS = (
     *("type", "enum", "const", "required"),
     *("minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems"),
 )
@@ -37,9 +38,10 @@ def check_json(arguments: dict[str, Any]) -> None:
 
 
 def converted(arguments: dict[str, Any], schema: Mapping[str, Any]) -> dict[str, Any]:
-    """The arguments, with JSON text read wherever the schema takes no text but takes its value.
+    """The arguments, with strings parsed as JSON where the schema wants another type.
 
-    Models often send a number, a flag or a list as a string.
+    Models often send a number, a flag or a list as a string. A string is replaced only if the
+    schema accepts no string there, and does accept the type of the parsed value.
 
     >>> schema = {"properties": {"count": {"type": "integer"}, "zip": {"type": "string"}}}
     >>> converted({"count": "5", "zip": "5"}, schema)
@@ -60,8 +62,8 @@ def converted(arguments: dict[str, Any], schema: Mapping[str, Any]) -> dict[str,
             for key, _, part_rules in _parts(value, form):
                 choices[key].append(part_rules)
         copy: Any = value.copy()
-        for key, each in choices.items():
-            copy[key] = convert(copy[key], {"anyOf": each})
+        for key, alternatives in choices.items():
+            copy[key] = convert(copy[key], {"anyOf": alternatives})
         return copy
 
     members: dict[str, Any] = convert(arguments, schema)
@@ -69,7 +71,7 @@ def converted(arguments: dict[str, Any], schema: Mapping[str, Any]) -> dict[str,
 
 
 def _types_of(forms: Iterable[Mapping[str, Any]]) -> list[Any]:
-    """The types that a value may have, given each form of its schema."""
+    """The JSON types that a value may have, given every branch of its schema."""
     types = []
     for form in forms:
         choices = [form["const"]] if "const" in form else items_of(form, "enum")
@@ -84,6 +86,7 @@ def _types_of(forms: Iterable[Mapping[str, Any]]) -> list[Any]:
 
 
 def _read_as(text: str, types: list[Any]) -> Any:
+    """The text parsed as JSON if that gives one of `types`, unless `types` allows a string."""
     if "string" in types:
         return text
     with suppress(ValueError, RecursionError, UnknownType, TypeError):
@@ -97,45 +100,54 @@ def _read_as(text: str, types: list[Any]) -> Any:
 def check_foreign_arguments(arguments: dict[str, Any], schema: Mapping[str, Any]) -> None:
     """Raise an `InputError` for what is certainly wrong in the arguments of a server's tool.
 
-    A whole validation would refuse calls that the server takes (`multipleOf` on floats, OpenAPI's
-    `nullable`), and a server's `pattern`, `anyOf` or `uniqueItems` could make it run for ever. So
-    each value is held only to the keywords that judge it alone, for a bounded number of steps.
-    The server decides the rest.
+    Full validation would refuse calls that the server accepts (`multipleOf` on floats, OpenAPI's
+    `nullable`), and a server's `pattern`, `anyOf` or `uniqueItems` could make validation run for
+    ever. So each value is checked only against simple keywords, such as `type` and `required`, and
+    the number of steps is bounded. The server checks the rest.
     """
     _refuse(_certain_faults(arguments, schema))
 
 
 def _certain_faults(arguments: object, root: Mapping[str, Any]) -> Iterator[ValidationError]:
     pending: deque[tuple[_Place, Any, Any]] = deque([((), arguments, root)])
-    steps = _MOST_STEPS
-    while pending and (steps := steps - 1) > 0:
+    steps_left = _MOST_STEPS
+    while pending:
+        steps_left -= 1
+        if steps_left <= 0:
+            return
         place, value, schema = pending.popleft()
-        # Whether null passes is said in too many ways, and under an `$id` references change.
+        # Null is not checked, since schemas have too many ways to allow it. Nor is a subschema
+        # with an `$id`, since the `$id` changes what the references inside it point at.
         if value is None or not isinstance(schema, Mapping) or (place and "$id" in schema):
             continue
-        if "$ref" in schema:  # older drafts ignore what stands beside it
+        if "$ref" in schema:  # older drafts ignore the keywords beside a `$ref`
             pending.append((place, value, resolve(schema["$ref"], root)))
             continue
-        steps -= sum(len(each) for each in schema.values() if isinstance(each, list | dict))
-        if steps > 0:
+        steps_left -= sum(len(each) for each in schema.values() if isinstance(each, list | dict))
+        if steps_left > 0:
             yield from _faults_of(value, schema, place)
-            inner = islice(_parts(value, schema), max(0, steps - len(pending)))
+            inner = islice(_parts(value, schema), max(0, steps_left - len(pending)))
             pending += (((*place, key), part, rules) for key, part, rules in inner)
 
 
 def _faults_of(value: object, schema: Mapping[str, Any], place: _Place) -> list[ValidationError]:
-    rules = {keyword: schema[keyword] for keyword in _ON_THE_VALUE if keyword in schema}
+    """The faults of one value against the simple keywords, without looking into its parts."""
+    rules = {keyword: schema[keyword] for keyword in _SIMPLE_KEYWORDS if keyword in schema}
     members = properties_of(schema)
     if schema.get("additionalProperties") is False and "patternProperties" not in schema:
         rules |= {"properties": dict.fromkeys(members, True), "additionalProperties": False}
     if isinstance(rules.get("required"), list):  # zod lists a member with a default as required
-        filled = [n for n, m in members.items() if isinstance(m, Mapping) and "default" in m]
-        rules["required"] = [name for name in rules["required"] if name not in filled]
+        with_default = [
+            name
+            for name, member in members.items()
+            if isinstance(member, Mapping) and "default" in member
+        ]
+        rules["required"] = [name for name in rules["required"] if name not in with_default]
     try:
         faults = list(islice(Draft202012Validator(rules).iter_errors(value), _MOST_FAULTS))
         if faults:
             Draft202012Validator.check_schema(rules)
-    except (SchemaError, UnknownType, TypeError):  # the fault is the schema's
+    except (SchemaError, UnknownType, TypeError):  # the schema itself is malformed
         return []
     for fault in faults:
         fault.path.extend(place)
@@ -143,7 +155,7 @@ def _faults_of(value: object, schema: Mapping[str, Any], place: _Place) -> list[
 
 
 def _parts(value: object, schema: Mapping[str, Any]) -> Iterator[tuple[str | int, Any, Any]]:
-    """Each member or item of a value, with its key and its schema."""
+    """The key, the value and the schema of each member of an object or item of a list."""
     if isinstance(value, dict):
         members = properties_of(schema)
         yield from ((key, value[key], rules) for key, rules in members.items() if key in value)
@@ -161,9 +173,10 @@ def _refuse(faults: Iterable[ValidationError]) -> None:
 
 
 def read_arguments(arguments: object, schema: Mapping[str, Any]) -> dict[str, Any]:
-    """Check arguments for a tool of our own, after undoing the slips that models often make.
+    """Validate the arguments of one of our own tools, after correcting models' common mistakes.
 
-    Those are `null` for an unused member, any value as JSON text, and one item for a list.
+    The mistakes are `null` for an unused member, a value sent as JSON text, and a lone string in
+    place of a list.
     """
     members = schema["properties"]
     tidy = {}
@@ -178,7 +191,7 @@ def read_arguments(arguments: object, schema: Mapping[str, Any]) -> dict[str, An
 
 
 def as_object(arguments: object) -> dict[str, Any]:
-    """Arguments that came as an object, as its JSON text, or not at all."""
+    """The arguments as a dict. They may be an object, JSON text, or absent (None or "")."""
     value = {} if arguments is None or arguments == "" else _as_type(arguments, "object")
     if not isinstance(value, Mapping):
         raise InputError(f"the arguments should be a JSON object (got {quoted(value)})")
@@ -190,7 +203,7 @@ def _as_type(value: object, wanted: str) -> object:
         return value
     if wanted == "array" and not value.lstrip().startswith(("[", "{")):
         return [value]
-    with suppress(ValueError, RecursionError):  # left as text, it fails the check by name
+    with suppress(ValueError, RecursionError):  # validation will report the unparsed text
         return json.loads(value)
     return value
 

@@ -1,7 +1,7 @@
-"""Input schemas that the model APIs accept.
+"""Rewriting input schemas so that the model APIs accept them.
 
-One schema that an API dislikes fails the whole request. A repaired schema may be looser than the
-server's own, against which each call is still checked.
+An API fails the whole request if it rejects one schema. A repaired schema may be looser than the
+server's original, and calls are still checked against the original.
 """
 
 from copy import deepcopy
@@ -49,7 +49,11 @@ def with_note(schema: Schema, note: str) -> Schema:
 
 
 def _repair(schema: Schema) -> None:
-    """The APIs read draft 2020-12, whatever `$schema` says, and OpenAI insists on `items`."""
+    """Rewrite, in place, the keywords that an API would reject.
+
+    The APIs read every schema as draft 2020-12, whatever `$schema` says, and OpenAI requires
+    `items` on every array.
+    """
     if isinstance(schema.get("items"), list):
         schema["prefixItems"] = schema.pop("items")
     if not isinstance(schema.get("required", []), list):
@@ -81,7 +85,10 @@ def _flattened(root: Schema) -> Schema:
 
 
 def _redirect_references(root: Schema) -> Schema:
-    """Some generators point from one branch into another. Returns the branches that must stay."""
+    """Point references into the root's branches at `$defs/original`, and return those branches.
+
+    Some generators refer from one branch into another, and flattening removes the branches.
+    """
     kept = {}
     for part in walk(root, None, SUBSCHEMAS):
         match pointer_of(part.get("$ref")):

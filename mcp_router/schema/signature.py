@@ -1,8 +1,9 @@
-"""A tool as one line that a model can call from.
+"""Writing a tool as a signature: one line that tells a model enough to call the tool.
 
 The notation is TypeScript's, which models read well, and `...` marks whatever is left out. The
-parameters are written at each level of detail in turn, richest first, until they fit. If none
-does, optional parameters are counted instead of named. A required one is always named.
+parameters are written at each level of detail in turn, richest first, until they fit. If no level
+fits, the last optional parameters are counted instead of named. A required parameter is always
+named.
 """
 
 import re
@@ -15,7 +16,7 @@ from mcp_router.schema.structure import items_of, merged, parameters_of
 Schema = Mapping[str, Any]
 
 PARAMETERS_WIDTH = 700
-"""What the parameters may take, unless the names of the required ones alone take more."""
+"""The most characters in a parameter list, unless the required names alone need more."""
 SUMMARY_WIDTH = 120
 
 _NOTE_WIDTH = 60
@@ -42,6 +43,7 @@ class _Detail(NamedTuple):
     depth: int
     """How many levels of nested objects show their members."""
     notes: bool
+    """Whether parameters get a `/* comment */`."""
 
 
 _DETAILS = (_Detail(2, True), _Detail(1, True), _Detail(1, False), _Detail(0, False))
@@ -79,20 +81,25 @@ def summary(description: str, width: int = SUMMARY_WIDTH) -> str:
 
 
 def _parameters(schema: Schema) -> str:
+    """The parameter list, at the richest level of detail that fits in `PARAMETERS_WIDTH`."""
     forms, required = parameters_of(schema)
     properties = {name: found[0] for name, found in forms.items()}
     for detail in _DETAILS:
         writer = _Writer(schema, detail)
         written = list(writer.members(properties, required, detail.depth, ()))
-        if len(text := ", ".join(written)) <= PARAMETERS_WIDTH:
+        text = ", ".join(written)
+        if len(text) <= PARAMETERS_WIDTH:
             return text
-    kept, optional = written[: len(required)], written[len(required) :]
+    # Even the least detail is too long, so only some of the optional parameters can be named.
+    kept = written[: len(required)]
+    optional = written[len(required) :]
     room = PARAMETERS_WIDTH - len(f", {_LEFT_OUT}{len(optional)} more")
     if len(", ".join(kept)) > room:
         kept = [_name(name) for name in required]
     room -= len(", ".join(kept))
     for shown, member in enumerate(optional):
-        if (room := room - len(f", {member}")) < 0:
+        room -= len(f", {member}")
+        if room < 0:
             return ", ".join([*kept, f"{_LEFT_OUT}{len(optional) - shown} more"])
         kept.append(member)
     return ", ".join(kept)
@@ -109,17 +116,21 @@ class _Writer:
     def members(
         self, properties: Schema, required: list[str], depth: int, path: tuple[int, ...]
     ) -> Iterator[str]:
-        """An object's members, the required ones first. `path` holds the schemas around them."""
+        """Write each member of an object, the required members first.
+
+        `path` holds the `id()` of each enclosing schema, to detect cycles.
+        """
         needed = dict.fromkeys(required)
         for name in needed | dict.fromkeys(properties):
             schema = self._visit(properties.get(name), path)
             types = self._types(schema, depth, (*path, id(properties.get(name))))
-            if name not in needed and len(types) > 1:  # leaving it out says as much as null
+            if name not in needed and len(types) > 1:  # "optional" already covers null
                 types = [each for each in types if each != "null"]
             text = f"{_name(name)}{'' if name in needed else '?'}: {'|'.join(types)}"
             if schema and schema.get("default") is not None:
                 text += f" = {_literal(schema['default'])}"
-            if schema and self._detail.notes and (note := _note(name, schema, name in needed)):
+            note = _note(name, schema, name in needed) if schema and self._detail.notes else ""
+            if note:
                 text += f" /* {shortened(inert(note), _NOTE_WIDTH).replace('*/', '* /')} */"
             yield text
 
@@ -131,13 +142,14 @@ class _Writer:
         return merged(schema, self._root)
 
     def _types(self, schema: Schema | None, depth: int, path: tuple[int, ...]) -> list[str]:
-        """The alternatives that a value may be."""
+        """The alternatives of the value's union type, each as it is written in the signature."""
         if schema is None:
             return [_LEFT_OUT]
         values = [schema["const"]] if "const" in schema else items_of(schema, "enum")
+        branches = _branches(schema)
         if values:
             found = [_literal(value) for value in values[: _MOST_CHOICES + 1]]
-        elif (branches := _branches(schema)) and not schema["properties"]:
+        elif branches and not schema["properties"]:
             shared = {"type": schema.get("type")}
             found = []
             for branch in branches[:_MOST_CHOICES]:
@@ -147,7 +159,9 @@ class _Writer:
                 found.append(_LEFT_OUT)
         else:
             found = [self._type(kind, schema, depth, path) for kind in _kinds(schema)]
-        found = list(dict.fromkeys(found)) or [_LEFT_OUT if "$ref" in schema else "any"]
+        if not found:
+            return [_LEFT_OUT if "$ref" in schema else "any"]
+        found = list(dict.fromkeys(found))
         return found if len(found) <= _MOST_CHOICES else [*found[:_MOST_CHOICES], _LEFT_OUT]
 
     def _type(self, kind: str, schema: Schema, depth: int, path: tuple[int, ...]) -> str:
@@ -181,7 +195,10 @@ def _kinds(schema: Schema) -> list[str]:
 
 
 def _note(name: str, schema: Schema, is_required: bool) -> str:
-    """What a name and a type leave unsaid: the form of the value, or else what it means."""
+    """A comment for a parameter: an example or the value's format, or else its meaning.
+
+    The comment is empty where the parameter's name and type say enough.
+    """
     if "enum" in schema or "const" in schema or schema.get("type") == "boolean":
         return ""
     description = schema.get("description")
@@ -204,7 +221,7 @@ def _name(name: str) -> str:
 
 
 def _literal(value: object) -> str:
-    """A value as JSON. One that is long is left out whole: a part would pass for the value."""
+    """A value as JSON, or `...` if it is long: a model would take a cut value for the real one."""
     try:
         text = to_json(value)
     except (TypeError, ValueError):  # a schema built in Python may hold any object

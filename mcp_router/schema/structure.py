@@ -1,4 +1,4 @@
-"""How a schema is put together: one resolve, one walk, and its root as one object."""
+"""Resolving a schema's references, walking its subschemas, and listing its parameters."""
 
 import re
 from collections.abc import Collection, Iterator, Mapping
@@ -21,17 +21,17 @@ SUBSCHEMAS = frozenset(
         *("not", "if", "then", "else"),
     }
 )
-"""The keywords that hold schemas. Others, such as `default`, may hold what only looks like one."""
+"""The keywords that hold schemas. Others, such as `default`, may hold data that looks the same."""
 
 _ESCAPES = re.compile("(?:%[0-9A-Fa-f]{2})+")
 _MOST_NESTED = 100  # a longer chain of references could overflow the stack
 
 
 class Parameters(NamedTuple):
-    """What a root takes, whichever of its branches is chosen."""
+    """The parameters of an input schema, gathered from all of its branches."""
 
     forms: dict[str, list[Any]]
-    """By name, each schema that some branch gives the parameter."""
+    """For each parameter's name, the distinct schemas that the branches give it."""
     required: list[str]
     """The names that every branch requires."""
 
@@ -66,7 +66,7 @@ def resolve(reference: object, root: Any) -> Any:
 def walk(
     schema: object, root: object, through: Collection[str], levels: int = MAX_DEPTH
 ) -> Iterator[Schema]:
-    """The schema and its subschemas, each once, the nearest first.
+    """The schema and its subschemas, each once, breadth first.
 
     Args:
         schema: Where to start.
@@ -76,7 +76,7 @@ def walk(
     """
     seen = set()
     pending = [(schema, levels)]
-    for part, left in pending:  # it grows as we go
+    for part, left in pending:  # the loop appends to `pending`
         if not isinstance(part, dict) or id(part) in seen:
             continue
         seen.add(id(part))
@@ -95,7 +95,11 @@ def walk(
 
 
 def merged(schema: object, root: object) -> Schema:
-    """One schema that says what its `$ref` and `allOf` say, with `properties` and `required`."""
+    """The schema with its `$ref` and `allOf` merged in. The nearest value of a keyword wins.
+
+    The result always has `properties` and `required`. It keeps a `$ref` only if that reference
+    cannot be resolved.
+    """
     keywords: Schema = {}
     properties: Schema = {}
     required: list[str] = []
@@ -110,7 +114,7 @@ def merged(schema: object, root: object) -> Schema:
 
 
 def parameters_of(root: object) -> Parameters:
-    """The root as one object, with the properties of all its branches."""
+    """The parameters of an input schema, including those behind `$ref` and in its branches."""
     forms: dict[str, list[Any]] = {}
     for branch in walk(root, root, ("$ref", *COMBINATORS)):
         for name, form in properties_of(branch).items():
@@ -129,7 +133,7 @@ def required_by(schema: object, root: object) -> list[str]:
             return []
         if id(part) in known:
             return known[id(part)]
-        known[id(part)] = []  # for a definition that refers to itself
+        known[id(part)] = []  # ends the recursion if a definition refers to itself
         names = _own_required(part)
         for branch in [resolve(part.get("$ref"), root), *items_of(part, "allOf")]:
             names += names_of(branch, levels - 1)
@@ -145,13 +149,13 @@ def required_by(schema: object, root: object) -> list[str]:
 
 
 def properties_of(schema: Mapping[str, Any]) -> Schema:
-    """A schema's own `properties`, or none if they are malformed."""
+    """A schema's own `properties`, or an empty dict if they are missing or malformed."""
     properties = schema.get("properties")
     return properties if isinstance(properties, dict) else {}
 
 
 def items_of(schema: Mapping[str, Any], keyword: str) -> list[Any]:
-    """The list under a keyword, or an empty one if it holds anything else."""
+    """The list under a keyword, or an empty list if the keyword holds anything else."""
     value = schema.get(keyword)
     return list(value) if isinstance(value, list | tuple) else []
 

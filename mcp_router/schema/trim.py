@@ -1,4 +1,4 @@
-"""Making an input schema cheaper without changing what it accepts."""
+"""Making an input schema cost fewer tokens, without changing what it accepts."""
 
 from mcp_router.schema.structure import DEFINITIONS, SUBSCHEMAS, Schema, pointer_of, walk
 
@@ -13,10 +13,10 @@ def trimmed(schema: Schema) -> Schema:
     body = {key: value for key, value in schema.items() if key not in holders}
     kept: dict[str, Schema] = {}
     pending = [body]
-    for used in pending:  # it grows as we go
+    for used in pending:  # the loop appends to `pending`
         for reference in _references_in(used):
             match pointer_of(reference):
-                case []:
+                case []:  # the root itself
                     pass
                 case [holder, name, *_] if holder in holders:
                     if name in holders[holder] and name not in kept.setdefault(holder, {}):
