@@ -1,1 +1,1 @@
-"""Reading what users keep on disk. The core is pure, so all of its file access is here."""
+"""Reading and writing catalogs, configs and logs, so that the core needs no file access."""

@@ -1,9 +1,9 @@
 """The activity log: a line for each search and call, and for each server that fails.
 
-Several gateways may share it. Each line is one append, which the system keeps whole. When the file
-is full it becomes `NAME.1`, so the two together hold the latest one to two MiB. A reader skips any
-line that it cannot read, and keeps kinds and keys that it does not know, so that the logs of
-earlier and later versions open whole.
+Several gateways may share one log. Each line is written in a single append, which the operating
+system does not interleave with others. A full log is renamed to `NAME.1`, so the two files together
+hold the latest one to two MiB. The reader skips lines that it cannot parse, and keeps unknown kinds
+and keys, so that it can read the logs of earlier and later versions.
 """
 
 import os
@@ -24,7 +24,7 @@ _START = b'{"at":'
 
 
 class Activity(BaseModel):
-    """One line. It has no place for a search's words, a call's arguments or a result."""
+    """One line of the log. It never holds a search's query, a call's arguments or a result."""
 
     model_config = ConfigDict(frozen=True, defer_build=True, extra="allow")
 
@@ -32,18 +32,18 @@ class Activity(BaseModel):
     kind: str
     """`search`, `call` or `outage`."""
     outcome: str
-    """A search's is `found` or `nothing`. A call's is `answered`, `failed`, `unauthorized` or
-    `refused`. An outage's is its cause."""
+    """For a search, `found` or `nothing`. For a call, `answered`, `failed`, `unauthorized` or
+    `refused`. For an outage, the cause."""
     ms: int = 0
     tools: tuple[str, ...] = ()
-    """The ids of those that were shown, best first, or of the one that was called."""
+    """The ids of the first tools that a search showed, or the id of the tool that was called."""
     server: str = ""
     searched: bool = False
-    """Whether the model had the tool that it called from a search."""
+    """Whether an earlier search had shown the tool that was called."""
 
 
 def append(file: Path, activity: Activity) -> None:
-    """Add a line. Raises `InputError` if the file cannot be written, or is some other file."""
+    """Add a line. Raises `InputError` if the file cannot be written or is not an activity log."""
     fields = activity.model_dump(mode="json", exclude={"at"}, exclude_defaults=True)
     line = to_json({"at": activity.at.isoformat(timespec="milliseconds")} | fields) + "\n"
     make_folder(file.parent)
@@ -54,18 +54,18 @@ def append(file: Path, activity: Activity) -> None:
             if not _START.startswith(log.read(len(_START))):
                 raise InputError(f"{file}: is not an activity log")
             log.write(line.encode())
-            # If another gateway has just set this file aside, the name is now a new file's.
+            # Another gateway may have just renamed this log. Do not rename its successor too.
             is_full = size >= MAX_BYTES and os.path.samestat(os.fstat(log.fileno()), file.stat())
         if is_full:
             file.replace(_older(file))
-    except FileNotFoundError:  # another gateway set it aside first
+    except FileNotFoundError:  # another gateway renamed the full log first
         pass
     except OSError as error:
         raise InputError(f"{file}: cannot be written: {error.strerror}") from None
 
 
 def read_activity(file: Path) -> Iterator[Activity]:
-    """Every line that is kept, oldest first. There need be no file."""
+    """Every readable line of the log and of `NAME.1`, oldest first. The files need not exist."""
     for part in (_older(file), file):
         try:
             lines = part.read_bytes().splitlines()

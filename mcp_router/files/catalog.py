@@ -1,4 +1,4 @@
-"""Catalogs from files and folders, and which server each tool is taken to be from."""
+"""Reading tools from catalog files and folders, and naming each tool's server."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
@@ -18,7 +18,7 @@ from mcp_router.files.openapi import is_openapi, operations_in
 from mcp_router.files.reader import STDIN, label
 from mcp_router.files.shapes import definitions_of, holds_one_tool, listed_in
 
-# Stems that say what a file is, and not whose.
+# These file stems are too generic to identify a server.
 _COMMON_STEMS = ("tools", "catalog", "functions", "index", "manifest", "mcp", "server")
 
 
@@ -38,12 +38,14 @@ def read_tools(paths: Iterable[str | PathLike[str]]) -> list[ToolProfile]:
     Raises:
         InputError: A file cannot be read, or is no catalog, or there are too many tools.
     """
-    sources, room = [], MAX_TOOLS
+    sources = []
+    room = MAX_TOOLS
     for path in paths:
         for file, documents in catalogs_at(Path(expanduser(path))).items():
             with located(label(file)):
                 definitions = list(islice(definitions_of(file, documents), room + 1))
-                if (room := room - len(definitions)) < 0:
+                room -= len(definitions)
+                if room < 0:
                     raise InputError(TOO_MANY_TOOLS)
                 if holds_one_tool(file, documents):
                     file = _named_for_its_server(file)
@@ -64,7 +66,11 @@ def tools_in(tools: Any) -> list[Definition]:
 
 
 def _named_for_its_server(file: Path) -> Path:
-    """A file of one tool has that tool's name, so the nearest folder names the server instead."""
+    """A path whose stem is the server's name, for a file that holds a single tool.
+
+    Such a file is named after its tool, so the server is named after the nearest folder that has a
+    distinctive name.
+    """
     folders = Path(abspath(file)).parents
     for folder in folders[:-1]:
         if folder.name.lower() not in _COMMON_STEMS and folder.name[0] not in "_.":
@@ -73,6 +79,7 @@ def _named_for_its_server(file: Path) -> Path:
 
 
 def _on_server(server: str | None, definitions: list[Any]) -> list[ToolProfile]:
+    """The tools' profiles, with `server` given to each tool that names no server itself."""
     placed = []
     for tool in definitions:
         if isinstance(tool, dict) and tool.get("server") is None:
@@ -82,29 +89,33 @@ def _on_server(server: str | None, definitions: list[Any]) -> list[ToolProfile]:
 
 
 def _told_apart(sources: list[_Source]) -> Iterator[ToolProfile]:
-    """Make `wiki/tools.json` and `mail/tools.json` the servers `wiki` and `mail`.
+    """The tools, with a server name of its own for each of the files that share a stem.
 
-    Callers store ids, so these keep the stem unless a tool would be lost as a duplicate.
+    For example, `wiki/tools.json` and `mail/tools.json` become the servers `wiki` and `mail`.
+    Callers store tool ids, so an id keeps the file's stem unless files with that stem have an id in
+    common, which would drop a tool as a duplicate.
     """
-    ids: dict[str, dict[Path, set[str]]] = defaultdict(lambda: defaultdict(set))
+    ids_by_stem: dict[str, dict[Path, set[str]]] = defaultdict(lambda: defaultdict(set))
     for file, _, tools in sources:
         if file != STDIN:
-            ids[file.stem][_folder(file)].update(tool.id for tool in tools)
-    servers, clashing = {}, set()
-    for stem, by_folder in ids.items():
-        holders = Counter(tool_id for held in by_folder.values() for tool_id in held)
-        if any(count > 1 and tool_id.startswith(f"{stem}/") for tool_id, count in holders.items()):
-            clashing.add(stem)
+            ids_by_stem[file.stem][_folder(file)].update(tool.id for tool in tools)
+    servers = {}
+    clashing_stems = set()
+    for stem, by_folder in ids_by_stem.items():
+        counts = Counter(tool_id for ids in by_folder.values() for tool_id in ids)
+        if any(count > 1 and tool_id.startswith(f"{stem}/") for tool_id, count in counts.items()):
+            clashing_stems.add(stem)
         for folder, name in _short_names(list(by_folder)).items():
-            is_enough = stem.lower() in _COMMON_STEMS and name not in ids
-            servers[folder, stem] = name if is_enough else f"{name}-{stem}"
+            can_drop_stem = stem.lower() in _COMMON_STEMS and name not in ids_by_stem
+            servers[folder, stem] = name if can_drop_stem else f"{name}-{stem}"
 
     for file, definitions, tools in sources:
-        if not (server := servers.get((_folder(file), file.stem))):
+        server = servers.get((_folder(file), file.stem))
+        if not server:
             yield from tools
             continue
         pairs = list(zip(tools, _on_server(server, definitions), strict=True))
-        moved = {old.id: new.id for old, new in pairs} if file.stem in clashing else {}
+        moved = {old.id: new.id for old, new in pairs} if file.stem in clashing_stems else {}
         for old, new in pairs:
             fallback = old.fallback_id and moved.get(old.fallback_id, old.fallback_id)
             yield new.model_copy(update={"id": moved.get(old.id, old.id), "fallback_id": fallback})
@@ -115,7 +126,10 @@ def _folder(file: Path) -> Path:
 
 
 def _short_names(folders: list[Path]) -> dict[Path, str]:
-    """Each folder's name without the start and the end that all share, if anything is left."""
+    """A name for each folder: its path without the leading and trailing parts that all share.
+
+    A folder of which nothing remains gets no name.
+    """
     start = _shared_length(folder.parts for folder in folders)
     rests = [folder.parts[start:] for folder in folders]
     end = _shared_length(rest[::-1] for rest in rests)
@@ -124,4 +138,5 @@ def _short_names(folders: list[Path]) -> dict[Path, str]:
 
 
 def _shared_length(paths: Iterable[tuple[str, ...]]) -> int:
+    """How many leading parts all the paths have in common."""
     return len(list(takewhile(lambda parts: len(set(parts)) == 1, zip(*paths, strict=False))))

@@ -1,4 +1,4 @@
-"""Finding the config file, and one section of it. Other programs may share the file."""
+"""Finding the config file and reading one section of it. Other programs may share the file."""
 
 import os
 import re
@@ -42,7 +42,11 @@ def own_config() -> Path:
 
 
 def read_config(file: Path) -> Any:
-    """A config's document. Setup's own also has the lists that version 0.1 kept beside it."""
+    """The contents of a config file.
+
+    For the config that setup writes, the server lists in version 0.1's `seen.json` are added, if
+    that file is still there.
+    """
     if file.absolute() != own_config().absolute() or not seen_file().exists():
         return read_document(file)
     document = read_document(file) if file.exists() else SETUP_DEFAULTS
@@ -51,13 +55,13 @@ def read_config(file: Path) -> Any:
     lists: Any = document.get(LISTS_SECTION, [])
     if not isinstance(lists, list):
         return document
-    saved_files = [value_at(one, ["file"]) for one in lists]
-    seen = [one for one in seen_lists() if one.get("file") not in saved_files]
+    saved_files = [value_at(saved, ["file"]) for saved in lists]
+    seen = [old for old in seen_lists() if old.get("file") not in saved_files]
     return document | {LISTS_SECTION: lists + seen}
 
 
 def default_config() -> Path | None:
-    """The config to use when none is named: the variable's, or else ours if there is one."""
+    """The config to use when none is named: `$MCP_ROUTER_CONFIG`, or else setup's if it exists."""
     if named := os.environ.get(CONFIG_VARIABLE):
         return Path(os.path.expanduser(named))
     if os.path.exists(own_config()) or os.path.exists(seen_file()):
@@ -70,7 +74,7 @@ def section_of(document: Any, file: Path, name: str) -> Section:
     if not isinstance(document, dict):
         raise InputError(f'{file}: should be an object, such as {{"{name}": {{...}}}}')
     if name not in document:
-        # Other sections are left alone, but ours under another spelling must not pass for one.
+        # Other programs' sections are ignored, so a misspelling of ours would go unnoticed.
         for key in document:
             if _letters(str(key)) == _letters(name):
                 raise InputError(f"{file}: {quoted(key)} is unknown. Did you mean {name!r}?")

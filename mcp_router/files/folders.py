@@ -1,4 +1,4 @@
-"""Telling the catalogs in a folder from the queries, logs and settings that people keep there."""
+"""Finding the catalog files in a folder that may also hold queries, logs and settings."""
 
 import warnings
 from collections.abc import Iterator
@@ -23,7 +23,7 @@ from mcp_router.files.shapes import (
 _JSON_SUFFIXES = (".json", ".jsonc")
 _SUFFIXES = (*_JSON_SUFFIXES, *LINES_SUFFIXES, *YAML_SUFFIXES, ".snap")
 _TOOL_KEYS = {*ToolProfile.model_fields, "type", "disabled", "arguments", "_meta"}
-# Our activity and usage logs are known by their starts, since a last line may be half written.
+# Our logs are recognized by their first bytes, since their last line may be half written.
 _LOG_STARTS = (b'{"at":"', b'{"query":"')
 _SCRIPT_STARTS = (b"// Jest Snapshot", b"// Vitest Snapshot")
 _START_BYTES = 4096
@@ -40,7 +40,8 @@ def catalogs_at(path: Path) -> dict[Path, list[Any]]:
     for file, documents in contents.items():
         if Path(realpath(file)) in api_parts and not _holds_an_api(documents):
             continue
-        # A JSON file is meant as a catalog, unless it may be an OpenAPI document's unused part.
+        # Every JSON file counts as a catalog, except beside an OpenAPI document, where the file
+        # may be a part of that document to which nothing refers.
         if _is_json(file) and not has_api:
             catalogs[file] = documents
         elif _holds_queries(documents):
@@ -55,7 +56,7 @@ def catalogs_at(path: Path) -> dict[Path, list[Any]]:
 
 
 def _files_of(folder: Path) -> list[Path]:
-    """JSON comes first, so that its tool counts where a file of another format repeats the id."""
+    """The folder's candidate files, JSON first, so that JSON wins when two files repeat an id."""
     try:
         visible = [file for file in folder.iterdir() if not file.name.startswith(".")]
     except OSError as error:
@@ -73,7 +74,7 @@ def _is_our_log(file: Path) -> bool:
 
 
 def _documents_of(file: Path) -> list[Any]:
-    """There are none in a file of the other formats that is blank, or is a test's JavaScript."""
+    """The file's documents. A non-JSON file has none if it is blank or a JavaScript snapshot."""
     if not _is_json(file):
         start = _start_of(file)
         if _is_blank(start) or start.startswith(_SCRIPT_STARTS):
@@ -90,13 +91,13 @@ def _start_of(file: Path) -> bytes:
 
 
 def _is_blank(start: bytes) -> bool:
-    """Whether this is a whole file, with nothing but comments."""
+    """Whether `start` is the whole file, and holds nothing but comments and white space."""
     lines = [line.strip() for line in start.splitlines() if line.strip()]
     return len(start) < _START_BYTES and all(line.startswith((b"#", b"//")) for line in lines)
 
 
 def _holds_an_api(documents: list[Any]) -> bool:
-    """The key alone is not enough: settings may have a section that is called `swagger`."""
+    """Whether any document is OpenAPI, and not just settings with a section called `swagger`."""
     for document in filter(is_openapi, documents):
         version = str(document.get("openapi", document.get("swagger")))
         if "paths" in document or version[:1].isdigit():
@@ -140,8 +141,12 @@ def _lists_tools(record: dict[str, Any]) -> bool:
 
 
 def _looks_like_a_tool(record: dict[str, Any]) -> bool:
-    """Settings and logs have names and ids too, but beside keys that no tool has."""
-    if "in" in record:  # It is a parameter of an OpenAPI document.
+    """Whether a record seems to define a tool.
+
+    A name or an id is not enough if there are also keys that no tool has, since settings and logs
+    have names and ids too.
+    """
+    if "in" in record:  # Only an OpenAPI parameter has this key.
         return False
     if record.keys() & {"description", "toolSpec", *SCHEMA_KEYS}:
         return True

@@ -1,11 +1,11 @@
-"""JSON with comments and trailing commas."""
+"""Reading JSON that has comments and trailing commas (JSONC)."""
 
 import re
 
 TOKEN = re.compile(
     r'"(?:[^"\\\n]++|\\.)*+"?|//[^\r\n]*|/\*.*?(?:\*/|\Z)|[][{}:,/]|[^][{}:,"/\s]+', re.S
 )
-"""A string, a comment, a mark, or any other value. One that is never closed is a token too."""
+"""A string, a comment, punctuation or a bare value. An unclosed string or comment matches too."""
 
 
 def is_comment(token: str) -> bool:
@@ -24,7 +24,7 @@ def as_plain_json(text: str) -> str:
     pieces: list[str] = []
     end = 0
     last = ""
-    comma = None  # the piece of a comma that follows a value, until something follows it
+    comma = None  # the index in `pieces` of the last token, if that is a comma after a value
     for found in TOKEN.finditer(text):
         token = found[0]
         pieces.append(text[end : found.start()])

@@ -1,4 +1,4 @@
-"""Taking turns with other processes that write the same files."""
+"""A lock between processes that write the same files."""
 
 import os
 import threading
@@ -9,7 +9,7 @@ from pathlib import Path
 
 from mcp_router.common.errors import InputError
 
-# npm's proper-lockfile, whose locks these are, takes over a lock that is 10 s old.
+# These locks are compatible with npm's proper-lockfile, which takes over a lock after 10 s.
 _STALE_SECONDS = 10.0
 _RETRY_SECONDS = 0.005
 
@@ -18,7 +18,8 @@ _RETRY_SECONDS = 0.005
 def folder_lock(lock: Path, patience: float = 30.0) -> Iterator[None]:
     """Hold a lock that is a folder: making the folder takes it, and removing the folder frees it.
 
-    The holder keeps touching the folder, so the lock of a process that was killed goes stale.
+    The holder keeps updating the folder's modification time. If the holder is killed, the lock
+    goes stale and another process can take it over.
 
     Raises:
         InputError: Another process held the lock for `patience` seconds, or it cannot be made.

@@ -31,7 +31,7 @@ _RETIRED_KEYS = ("edited", "forced", "hooks", "stayed")
 
 
 def migrated_list(written: Any) -> Any:
-    """One list of setup's config, with its format number and today's keys."""
+    """A server list from setup's config, with a format number and without the retired keys."""
     if not isinstance(written, dict) or "format" in written:
         return written
     kept = {key: value for key, value in written.items() if key not in _RETIRED_KEYS}
@@ -44,19 +44,19 @@ def migrated_list(written: Any) -> Any:
 
 
 def seen_file() -> Path:
-    """Where a `setup` without `--apply` used to note the lists that it had looked at."""
+    """The file in which version 0.1's `setup`, without `--apply`, noted the lists that it read."""
     return config_folder() / "seen.json"
 
 
 def seen_lists() -> list[dict[str, Any]]:
-    """The lists of `seen_file`, as lists that have a catalog and no server behind a gateway."""
-    with suppress(InputError, LookupError, TypeError):  # it was only ever a cache
+    """The server lists in `seen_file`, each with its catalog but with no servers moved."""
+    with suppress(InputError, LookupError, TypeError):  # the file is only a cache
         lists = read_document(seen_file())["server-lists"]
         catalog_only = {"format": FORMAT, "servers": {}, "copies": []}
-        return [migrated_list(one) | catalog_only for one in lists]
+        return [migrated_list(written) | catalog_only for written in lists]
     return []
 
 
 def shared_login_folder(url: str) -> Path:
-    """Where the one login of all entries with this URL was kept, before each had its own."""
+    """The folder in which version 0.1 kept one login for all the entries with this URL."""
     return config_folder() / "logins" / digest(url)[:32]

@@ -1,6 +1,6 @@
-"""An OpenAPI 3 or Swagger 2 document as a catalog, with a tool for each operation.
+"""Reading an OpenAPI 3 or Swagger 2 document as a catalog, with a tool for each operation.
 
-None of them is ever called.
+The tools are only for selection: the API is never called.
 """
 
 import re
@@ -33,7 +33,7 @@ _KEYWORDS_IN_PLACE = (
     *("minimum", "maximum", "multipleOf", "minItems", "maxItems", "uniqueItems"),
     *("exclusiveMinimum", "exclusiveMaximum"),
 )
-# In a large API nearly every schema leads to all the others, so one tool takes only so many.
+# In a large API nearly every schema refers to all the others, so a tool's `$defs` need a limit.
 _MOST_DEFINITIONS = 50
 
 _Object = dict[str, Any]
@@ -79,10 +79,10 @@ def operations_in(document: _Object, file: Path | None = None) -> Iterator[_Obje
 
     Args:
         document: An OpenAPI 3 or Swagger 2 document.
-        file: Where it was read from. Without this, it cannot refer to other files.
+        file: The document's file. Without it, references to other files cannot be followed.
 
     Raises:
-        InputError: It is of another version, or a tool needs a reference that cannot be followed.
+        InputError: The version is unsupported, or a needed reference cannot be followed.
     """
     if _major(document.get("openapi")) != "3" and _major(document.get("swagger")) != "2":
         raise InputError(
@@ -116,7 +116,7 @@ def _label(method: str, path: str) -> str:
 
 def _operations(document: _Object, references: References) -> Iterator[_Operation]:
     for path, written_item in _object(document.get("paths"), references).items():
-        if str(path).startswith("x-"):  # It is an extension, and no path.
+        if str(path).startswith("x-"):  # This key is an extension, not a path.
             continue
         with located(path):
             item = _object(written_item, references)
@@ -131,7 +131,7 @@ def _operations(document: _Object, references: References) -> Iterator[_Operatio
 
 
 def _tool_names(operations: list[_Operation]) -> Iterator[str]:
-    """A different name for each. One that we make up never displaces an `operationId`."""
+    """A distinct name for each operation. A generated name never displaces an `operationId`."""
     unclaimed = set(map(_operation_id, operations)) - {""}
     names = _Names(taken=unclaimed)
     for operation in operations:
@@ -159,7 +159,7 @@ def _description(operation: _Operation, references: References) -> str:
 
 
 def _scopes(secured: _Object, references: References) -> list[str]:
-    """Every scope that any way of authorizing asks for, so that a forbidden one is never missed."""
+    """The scopes of all the security alternatives, so that a forbidden scope is never missed."""
     scopes: list[str] = []
     for requirement in _list(secured.get("security"), references):
         for listed in _object(requirement, references).values():
@@ -168,14 +168,21 @@ def _scopes(secured: _Object, references: References) -> list[str]:
 
 
 def _hints(method: str) -> dict[str, bool]:
-    """A `POST` or a `PUT` may well destroy something, so no hint denies that it does."""
+    """The MCP annotations for an HTTP method.
+
+    A `POST` or a `PUT` may destroy something too, so `destructiveHint` is never set to false.
+    """
     if method == "delete":
         return {"readOnlyHint": False, "destructiveHint": True}
     return {"readOnlyHint": method in _READING}
 
 
 def _arguments(operation: _Operation, references: References) -> list[_Argument]:
-    """The parameters, and then the body: member by member if it can be, or else whole."""
+    """The operation's parameters, followed by the members of its body.
+
+    The body is a single argument, `body`, if it cannot be split into members, or if a member has
+    the name of a parameter.
+    """
     parameters = _parameters(operation, references)
     arguments = [parameter for parameter in parameters if parameter.place != "body"]
     bodies = [parameter for parameter in parameters if parameter.place == "body"]  # Swagger 2's
@@ -194,7 +201,7 @@ def _arguments(operation: _Operation, references: References) -> list[_Argument]
 
 
 def _parameters(operation: _Operation, references: References) -> list[_Argument]:
-    """An operation's parameter replaces its path's only if both name and place are the same."""
+    """The parameters of the path and of the operation, which wins if name and place are equal."""
     parameters = {}
     own = _list(operation.fields.get("parameters"), references)
     for written in operation.shared_parameters + own:
@@ -216,7 +223,7 @@ def _parameter_schema(parameter: _Object, references: References) -> Schema:
         schema = _content_schema(parameter, references)
     else:
         schema = {key: value for key, value in parameter.items() if key in _KEYWORDS_IN_PLACE}
-    if schema.get("type") == "file":  # JSON Schema lacks this type of Swagger 2's.
+    if schema.get("type") == "file":  # Swagger 2 has this type, but JSON Schema does not.
         schema = schema | {"type": "string", "format": "binary"}
     description = references.followed(parameter.get("description"))
     return schema | {"description": description} if isinstance(description, str) else schema
@@ -234,7 +241,7 @@ def _content_schema(holder: _Object, references: References) -> Schema:
 
 
 def _members(body: Schema, references: References) -> list[_Argument]:
-    """A body's members. It gives none if its alternatives have others, which would be lost."""
+    """The body's members, or none if an `anyOf` or `oneOf` branch adds some that would be lost."""
     whole = _merged(body, references)
     for keyword in ALTERNATIVES:
         for branch in items_of(whole, keyword):
@@ -252,7 +259,8 @@ def _input_schema(arguments: list[_Argument], references: References) -> Schema:
     schema: Schema = {"type": "object", "properties": properties}
     if required := [name for name, argument in by_name.items() if argument.is_required]:
         schema["required"] = required
-    # A parameter is sent even if it borrows the schema of a read-only member, as an id often does.
+    # Only body members are dropped for being read-only. A parameter, such as an id, may reuse the
+    # schema of a read-only member and must still be sent.
     members = [name for name, argument in by_name.items() if argument.place == "body"]
     _remove(schema, {name for name in members if _is_read_only(properties[name], references)})
     definitions = _definitions(list(properties.values()), references)
@@ -260,7 +268,11 @@ def _input_schema(arguments: list[_Argument], references: References) -> Schema:
 
 
 def _by_distinct_name(arguments: list[_Argument]) -> dict[str, _Argument]:
-    """Of arguments with one name the path's keeps it, and another is called `query_id`, say."""
+    """The arguments by unique name.
+
+    When names clash, a path parameter keeps its name. Another parameter gets its place as a prefix,
+    as in `query_id`.
+    """
     by_name: dict[str, _Argument] = {}
     in_path = {argument.name for argument in arguments if argument.place == "path"}
     names = _Names()
@@ -274,15 +286,16 @@ def _by_distinct_name(arguments: list[_Argument]) -> dict[str, _Argument]:
 
 
 def _definitions(schemas: list[Any], references: References) -> Schema:
-    """Copies of what the schemas refer to, the nearest first.
+    """The `$defs` for these schemas: copies of what they refer to, the nearest first.
 
-    The schemas are changed to refer to these copies, and lose their read-only members.
+    The schemas are changed in place: they refer to the copies, and lose their read-only members. A
+    reference beyond the limit of `_MOST_DEFINITIONS` is removed.
     """
     definitions: Schema = {}
     name_by_target: dict[int, str] = {}
     names = _Names()
     pending = list(schemas)
-    for schema in pending:  # It grows as we go.
+    for schema in pending:  # The loop appends to `pending`.
         for part in walk(schema, None, SUBSCHEMAS):
             _remove(part, _read_only_members(part, references))
             if (reference := reference_in(part)) is None:
@@ -301,7 +314,7 @@ def _definitions(schemas: list[Any], references: References) -> Schema:
 
 
 def _read_only_members(schema: Schema, references: References) -> set[str]:
-    """The members that only a response has. A request neither needs nor takes them."""
+    """The names of the `readOnly` members, which belong in responses and not in requests."""
     if not schema.keys() & {"properties", "required", "allOf"}:
         return set()
     members = _merged(schema, references)["properties"]
@@ -334,12 +347,12 @@ def _merged(schema: Schema, references: References) -> Schema:
 
 
 def _object(value: Any, references: References) -> _Object:
-    """The object that a value is or refers to, or else an empty one."""
+    """The object that a value is or refers to, or else an empty dict."""
     value = references.followed(value)
     return value if isinstance(value, dict) else {}
 
 
 def _list(value: Any, references: References) -> list[Any]:
-    """The list that a value is or refers to, or else an empty one."""
+    """The list that a value is or refers to, or else an empty list."""
     value = references.followed(value)
     return list(value) if isinstance(value, list | tuple) else []

@@ -1,4 +1,4 @@
-"""The one reader of every file: catalogs, configs, server lists and labelled queries."""
+"""Parsing JSON, JSON Lines, TOML and YAML files: catalogs, configs, server lists and queries."""
 
 import json
 import re
@@ -17,7 +17,7 @@ from mcp_router.files.jsonc import as_plain_json
 STDIN = Path("-")
 YAML_SUFFIXES = (".yaml", ".yml")
 _TOO_LARGE = f"larger than the limit of {MAX_FILE_BYTES // 2**20} MiB"
-# What comes along when JSON is pasted from a web page, a chat or another language.
+# Characters that often break JSON pasted from a web page, a chat or another language.
 _STRAYS = {
     "`": "a Markdown fence",
     "\xa0": "a no-break space",
@@ -38,7 +38,7 @@ def read_document(path: Path) -> Any:
     """The value in a file: TOML or YAML if its suffix says so, and otherwise JSON with comments.
 
     Raises:
-        InputError: It cannot be read. The message has the file, the place and the cause.
+        InputError: The file cannot be read. The message has the file, the place and the cause.
     """
     with located(label(path)):
         return parse_document(_read_text(path), path.suffix)
@@ -57,7 +57,10 @@ def read_documents(path: Path) -> list[Any]:
 
 
 def read_lines(path: Path) -> Iterator[tuple[str, Any]]:
-    """Each value of a JSON Lines file or of one list, after its place for use in messages."""
+    """Each line of a JSON Lines file, or each item of a file's list, as `(place, value)`.
+
+    The place, such as `queries.jsonl: line 3`, is for use in messages.
+    """
     with located(label(path)):
         text = _read_text(path)
         first = _CONTENT_LINE.search(text)
@@ -72,7 +75,7 @@ def read_lines(path: Path) -> Iterator[tuple[str, Any]]:
 
 
 def parse_document(text: str, suffix: str) -> Any:
-    """The value of a file's text, in the format that `read_document` takes its suffix for.
+    """Parse a file's text as TOML, YAML or JSON, according to the file's suffix.
 
     >>> parse_document("lazy = true", ".toml")
     {'lazy': True}
@@ -82,7 +85,8 @@ def parse_document(text: str, suffix: str) -> Any:
     try:
         return _parse_toml(text) if suffix.lower() == ".toml" else _parse_yaml(text)
     except InputError as error:
-        # These parsers may stumble only lines later, and do not say on what.
+        # The TOML and YAML parsers may fail several lines after a stray character, and do not
+        # name the character.
         if not (stray := _LIKELY_STRAY.search(text)):
             raise
         line = text.count("\n", 0, stray.start()) + 1
@@ -118,9 +122,10 @@ def _parse_jsonc(text: str, first_line: int) -> Any:
             stray = "a comment that is never closed"
         if _YAML_START.match(text):
             stray = "YAML, which is read from a file named *.yaml"
-        cause = (
-            f"found {stray}" if stray else error.msg.removesuffix(" at").removesuffix(" starting")
-        )
+        if stray:
+            cause = f"found {stray}"
+        else:
+            cause = error.msg.removesuffix(" at").removesuffix(" starting")
         raise InputError(f"line {first_line - 1 + error.lineno}: not valid JSON: {cause}") from None
 
 

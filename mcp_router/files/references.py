@@ -1,4 +1,4 @@
-"""What the `$ref`s of an OpenAPI document stand for. Nothing is ever fetched."""
+"""Resolving the `$ref`s of an OpenAPI document. Local files are read, but no URL is fetched."""
 
 import os
 import re
@@ -19,8 +19,9 @@ _LONGEST_NAMED = 300
 class References:
     """The references of one document, which may lead to files under its own folder.
 
-    A file is read only when it is needed. Its references are then rewritten to start from the
-    document's folder, so that a value can be followed without knowing which file it came from.
+    A file is read only when it is needed. That file's references are then rewritten to be relative
+    to the document's folder, so that a reference can be followed without knowing which file it came
+    from.
     """
 
     def __init__(self, document: Any, file: Path | None) -> None:
@@ -34,14 +35,14 @@ class References:
             self._files[real] = document
 
     def target(self, reference: str) -> Any:
-        """What a reference points at. One that cannot be followed is an `InputError`."""
+        """What a reference points at. Raises `InputError` if the reference cannot be followed."""
         if reference not in self._targets:
             with located(_named(reference)):
                 self._targets[reference] = self._look_up(reference)
         return self._targets[reference]
 
     def followed(self, value: Any) -> Any:
-        """The end of a chain of references, with the members that were written beside them."""
+        """The value at the end of a chain of references. Members beside a `$ref` override it."""
         seen = set()
         beside: dict[str, Any] = {}
         while (reference := reference_in(value)) is not None:
@@ -57,7 +58,7 @@ class References:
         """The schema and all that its `$ref` and `allOf` add to it, the nearest first."""
         parts: dict[int, Schema] = {}
         pending = [schema]
-        for part in pending:  # It grows as we go.
+        for part in pending:  # The loop appends to `pending`.
             if not isinstance(part, dict) or id(part) in parts:
                 continue
             parts[id(part)] = part
@@ -114,7 +115,7 @@ def files_named_in(value: Any, file: Path) -> set[Path]:
     files = set()
     for address in {holder["$ref"].partition("#")[0] for holder in _holders(value)}:
         if address and not _URL.match(address):
-            with suppress(InputError):  # It is refused later, if a tool needs it.
+            with suppress(InputError):  # A bad address is refused later, if a tool needs it.
                 files.add(_real_path(address, folder))
     return files
 
@@ -131,7 +132,10 @@ def _holders(value: Any) -> Iterator[dict[str, Any]]:
 
 
 def _rebase(value: Any, file: Path) -> None:
-    """Make the references in a file's value start from the folder that `file` starts from."""
+    """Rewrite the references in a file's value to be relative to the document's folder.
+
+    `file` is the path of that file, relative to the same folder.
+    """
     own_address = file.as_posix().replace("%", "%25").replace("#", "%23")
     own_folder = own_address.rpartition("/")[0] or "."
     for holder in _holders(value):
@@ -145,7 +149,7 @@ def _rebase(value: Any, file: Path) -> None:
 def _real_path(address: str, folder: Path) -> Path:
     try:
         return Path(os.path.realpath(folder / _decoded(address)))
-    except (OSError, ValueError):  # A name cannot hold a null character, for one.
+    except (OSError, ValueError):  # For example, the name holds a null character.
         raise InputError("there is no such file") from None
 
 

@@ -25,11 +25,13 @@ _Paths = Annotated[tuple[_Path, ...], BeforeValidator(text_as_list)]
 
 
 class Settings(Preferences):
+    """The `mcp-router` section as it is written: the defaults of a call, and the catalog."""
+
     enabled: bool = True
     catalog: _Paths = ()
     phrasebook: bool = True
     overrides: Any = Field(default_factory=dict)
-    """As written, an object or a file's name. Once read, a dict of `Override`s."""
+    """An object or a file's name. In `LoadedSettings` it is a dict of `Override`s."""
     usage_log: _Path | None = None
 
     def preferences(self) -> dict[str, Any]:
@@ -38,11 +40,11 @@ class Settings(Preferences):
 
 
 class LoadedSettings(Settings):
-    """The section with its paths made absolute, and with the files that it stands for read."""
+    """The settings, with paths made absolute and with the overrides and taught examples read."""
 
     taught: Taught = Field(default_factory=Taught)
     stamps: dict[Path, Any] = Field(default_factory=dict)
-    """Those files, as they were."""
+    """The `stamp_of` the taught file and of any overrides file, to detect later changes."""
 
     def taught_to(self, tools: Iterable[ToolProfile]) -> list[ToolProfile]:
         """The tools, with the examples that `mcp-router teach` has gathered for them."""
@@ -50,7 +52,7 @@ class LoadedSettings(Settings):
         return with_examples(tools, self.taught.examples(tools))
 
     def applied_to(self, tools: Iterable[ToolProfile]) -> tuple[list[ToolProfile], list[str]]:
-        """The tools with what was taught and overridden, and a warning for each idle override.
+        """The tools with taught examples and overrides, and a warning for each unused override.
 
         Raises:
             InputError: An override that restricts a tool misspells the tool's name.
@@ -59,7 +61,7 @@ class LoadedSettings(Settings):
 
 
 def read_settings(section: Section) -> LoadedSettings:
-    """Validate the section, read its overrides, and anchor its paths at its file."""
+    """Validate the section and read its files. Relative paths start at the config's folder."""
     folder = (section.file.parent if section.file else Path()).absolute()
     with located(f"{section.file}: {SECTION}" if section.file else SECTION):
         settings = parse(Settings, {} if section.values is None else section.values)

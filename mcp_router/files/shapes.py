@@ -1,4 +1,4 @@
-"""The shapes that a catalog file may have: a list, a result, a tool to a line, or one tool."""
+"""The shapes of a catalog file: a list, a `tools/list` result, JSON Lines, or a single tool."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -38,7 +38,8 @@ def holds_one_tool(file: Path, documents: list[Any]) -> bool:
     keys = documents[0].keys()
     if keys & {"function", "toolSpec"}:
         return True
-    return bool(keys & {"name", "id"}) and ("version" not in keys or bool(keys & set(SCHEMA_KEYS)))
+    is_package_manifest = "version" in keys and not keys & set(SCHEMA_KEYS)
+    return bool(keys & {"name", "id"}) and not is_package_manifest
 
 
 def _is_one_tool(line: Any) -> bool:
@@ -48,14 +49,18 @@ def _is_one_tool(line: Any) -> bool:
 
 
 def listed_in(document: Any) -> Iterator[Any]:
-    """The tools in a list, or in a `tools/list` result with or without its JSON-RPC envelope."""
-    beside = {}
+    """The tools in a list, or in a `tools/list` result with or without its JSON-RPC envelope.
+
+    An `enabled` or `permissions` that stands beside the list applies to every tool in the list.
+    """
+    parent = {}
     for key in ("result", *LIST_KEYS):
         if isinstance(document, dict) and key in document:
-            beside, document = document, document[key]
+            parent = document
+            document = parent[key]
     if not isinstance(document, list):
         raise InputError('should be a list of tools, or a tools/list result: {"tools": [...]}')
-    written = with_restrictions([beside])
+    written = with_restrictions([parent])
     shared = {key: written[key] for key in ("enabled", "permissions") if key in written}
     for tool in definitions_in(document):
         yield {**shared, "function": tool} if shared and isinstance(tool, dict) else tool

@@ -7,7 +7,7 @@ from typing import Any
 from mcp_router.common.text import digest, to_json
 from mcp_router.files.storage import write_whole
 
-# Safe on every file system, and distinct on those that ignore case.
+# These names are legal on every file system, and stay distinct where case is ignored.
 _PLAIN_NAME = re.compile(r"(?!(?:con|prn|aux|nul|com\d|lpt\d)$)[a-z0-9_][a-z0-9_-]{0,63}")
 
 
@@ -15,7 +15,8 @@ def snapshot_name(server: str) -> str:
     """The name of the file for a server's tools."""
     if _PLAIN_NAME.fullmatch(server):
         return f"{server}.json"
-    return f"{re.sub('[^a-z0-9_-]', '_', server.lower())[:40]}-{digest(ascii(server))[:8]}.json"
+    readable = re.sub("[^a-z0-9_-]", "_", server.lower())[:40]
+    return f"{readable}-{digest(ascii(server))[:8]}.json"
 
 
 def save_snapshot(

@@ -1,4 +1,4 @@
-"""Where our own files live, and writing one whole or not at all."""
+"""Where our own files are kept, and how they are written atomically."""
 
 import os
 import sys
@@ -13,7 +13,7 @@ PRIVATE = 0o600
 def config_folder() -> Path:
     """The user's own folder for our config, snapshots and tokens. It may not exist yet."""
     variable = "APPDATA" if sys.platform == "win32" else "XDG_CONFIG_HOME"
-    # Not Path.home(), which raises for a container's user who has none. Every command asks this.
+    # Path.home() raises for a container's user who has no home, and would break every command.
     return Path(os.environ.get(variable) or os.path.expanduser("~/.config"), "mcp-router")
 
 
@@ -27,12 +27,12 @@ def stamp_of(file: str | Path) -> tuple[int, ...] | None:
 
 
 def has_content(file: str | Path) -> bool:
-    """Some assistants leave an empty file where they have nothing to say."""
+    """Whether the file exists and is not blank. Some assistants leave empty files behind."""
     try:
         return not os.path.isdir(file) and bool(Path(file).read_bytes().strip())
     except (FileNotFoundError, NotADirectoryError):
         return False
-    except OSError:  # the reader will say why
+    except OSError:  # let the caller read the file, and so report the error
         return True
 
 
@@ -66,9 +66,9 @@ def write_whole(file: Path, data: bytes, mode: int = 0o666) -> None:
 
 
 def remove_drafts(folder: Path, name: str = "*") -> None:
-    """Delete what a killed `write_whole` left of the files of this name, or of any name.
+    """Delete the temporary files that a killed `write_whole` left for files matching `name`.
 
-    The caller must know that nobody is writing those files now.
+    The caller must know that no other process is writing those files.
     """
     for draft in folder.glob(f".{name}.{'[0-9a-f]' * 8}.tmp"):
         with suppress(OSError):
@@ -76,7 +76,11 @@ def remove_drafts(folder: Path, name: str = "*") -> None:
 
 
 def give_owner(new: Path, like: Path) -> None:
-    """What root writes in a user's home must stay that user's, for their assistant to read it."""
+    """When running as root, give `new` the owner of `like`.
+
+    A file that root writes in a user's home must belong to that user, so that the user's assistant
+    can read it.
+    """
     if sys.platform != "win32" and os.geteuid() == 0:
         status = like.stat()
         with suppress(PermissionError):  # some file systems have no owners

@@ -1,7 +1,7 @@
 """The examples that `mcp-router teach` has gathered, in a file beside the config.
 
-A model wrote most of it, from descriptions that are not to be trusted. So the file can hold
-examples and a line on each server, and nothing that could change what a tool is allowed.
+A model writes most of the file, from untrusted tool descriptions. So the file can hold only
+examples and a line on each server, and nothing that could change a tool's permissions.
 """
 
 from collections.abc import Callable, Iterable
@@ -23,10 +23,11 @@ class TaughtTool(Written):
     """One tool's examples."""
 
     examples: Texts = ()
-    """A model's. They are replaced when the tool changes."""
+    """The examples that a model wrote. `teach` replaces them when the tool has changed."""
     by_hand: Texts = ()
+    """The examples that the user gave with `teach --example`."""
     digest: str = ""
-    """Of the definition that the model was shown."""
+    """The digest of the definition that the model was shown."""
 
 
 class TaughtServer(Written):
@@ -43,7 +44,7 @@ class Taught(Written):
     servers: dict[str, TaughtServer] = Field(default_factory=dict)
 
     def examples(self, tools: Iterable[ToolProfile]) -> dict[str, tuple[str, ...]]:
-        """By a tool's id, which need not be made of its server and its name."""
+        """Each tool's examples, by tool id. An id need not be of the form `server/name`."""
         examples = {}
         for tool in tools:
             if tool.server in self.servers:
@@ -52,11 +53,11 @@ class Taught(Written):
         return examples
 
     def tool(self, server: str, name: str) -> TaughtTool:
-        """What is known of a tool, which may be nothing."""
+        """A tool's entry, which is empty if the tool has not been taught."""
         return self.servers.get(server, TaughtServer()).tools.get(name, TaughtTool())
 
     def updated(self, server: str, tools: dict[str, TaughtTool], purpose: str = "") -> "Taught":
-        """A copy in which a server has these tools too, and this purpose if it had none."""
+        """A copy with these tools added to a server. `purpose` is set only if it was empty."""
         old = self.servers.get(server, TaughtServer())
         new = TaughtServer(purpose=old.purpose or purpose, tools=old.tools | tools)
         return Taught(servers=self.servers | {server: new})

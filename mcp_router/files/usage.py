@@ -34,13 +34,15 @@ class Use(Written):
 
 
 def read_usage(path: str | PathLike[str]) -> dict[str, tuple[str, ...]]:
-    """Read what a log teaches. Of lines with one query the last counts, so a wrong one heals.
+    """Read a usage log as example queries for each tool.
+
+    If a query is on several lines, only the last line counts, so a later call corrects a wrong one.
 
     Args:
         path: The log, which need not exist yet. A line that cannot be read is skipped.
 
     Returns:
-        A tool's id to its queries, latest first.
+        For each tool's id, the tool's queries, latest first.
 
     Raises:
         InputError: The file cannot be read, or is not a usage log.
@@ -49,7 +51,8 @@ def read_usage(path: str | PathLike[str]) -> dict[str, tuple[str, ...]]:
     seen: set[str] = set()
     queries: dict[str, list[str]] = defaultdict(list)
     for use in uses:
-        if (words := " ".join(use.query.casefold().split())) not in seen:
+        words = " ".join(use.query.casefold().split())
+        if words not in seen:
             seen.add(words)
             for tool_id in use.relevant:
                 queries[tool_id].append(use.query)
@@ -62,7 +65,7 @@ def add_use(file: Path, use: Use, replacing: Use | None = None) -> None:
     Args:
         file: The log. It is replaced whole, so a reader never sees half a line.
         use: The new line.
-        replacing: The line written earlier for the same search, if it has led to another tool.
+        replacing: A line to remove: the earlier line of a search that has led to a further tool.
 
     Raises:
         InputError: The file cannot be written, or is not a usage log.
@@ -102,7 +105,7 @@ def _use_in(line: str) -> Use | None:
 
 
 def _is_torn(line: str) -> bool:
-    """Whether it is the start of a line of ours. `eval` would refuse the file for it."""
+    """Whether the line is a half-written log line, which would make `eval` refuse the file."""
     start = '{"query":'
     return line[: len(start)] == start[: len(line)] and not line.endswith(("}", "},"))
 

@@ -1,4 +1,4 @@
-"""YAML, read into the values that JSON has. Its library comes with the `mcp` extra."""
+"""Parsing YAML into JSON values. The YAML library comes with the `mcp` extra."""
 
 import re
 import warnings
@@ -14,7 +14,7 @@ from mcp_router.common.limits import TOO_DEEP, check_depth
 
 # Aliases of aliases can make a few lines stand for gigabytes.
 _MOST_GROWTH = 100
-# The library quotes a tag or an alias, which may be a password that starts with ! or *.
+# The library's errors quote a tag or an alias, which may be a password that starts with ! or *.
 _QUOTATION = re.compile(r""" (['"])[^<].+\1""")
 
 
@@ -22,14 +22,15 @@ def parse_yaml(text: str) -> Any:
     """The value of one YAML document. Keys and dates become text.
 
     Raises:
-        InputError: It is not valid, repeats a key, or is past a limit. The text is never quoted.
+        InputError: The YAML is invalid, repeats a key, or exceeds a limit. The message never
+            quotes the text.
 
     >>> parse_yaml("2025: [2025-01-31, true]")
     {'2025': ['2025-01-31', True]}
     """
     yaml = YAML(typ="safe", pure=True)
     try:
-        with warnings.catch_warnings(action="ignore"):  # they quote the text too
+        with warnings.catch_warnings(action="ignore"):  # the library's warnings quote the text
             if (root := yaml.compose(text)) is None:
                 raise InputError("is empty")
             if _size(root, {}) > _MOST_GROWTH * len(text):

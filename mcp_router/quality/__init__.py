@@ -1,1 +1,1 @@
-"""How well a catalog can be searched: `eval` scores it, and `check` finds its weak tools."""
+"""Measuring and improving how well a catalog can be searched: `eval`, `check` and `teach`."""

@@ -18,7 +18,7 @@ from mcp_router.files.reader import label, read_lines
 
 
 class Case(Written):
-    """A query and the ids that it needs, which are none when no tool fits."""
+    """A query and the ids of the tools that it needs. `relevant` is empty if no tool fits."""
 
     model_config = ConfigDict(extra="ignore")
 
@@ -27,14 +27,17 @@ class Case(Written):
     also: dict[str, Names] = Field(default_factory=dict)
     """For a needed id, the ids that would do as well."""
     candidates: Names | None = None
-    """This query's whole catalog."""
+    """If given, the only tools that compete for this query."""
     kind: Any = None
     """A label to group the figures by."""
     history: Any = None
     used: Any = None
 
     def conversation(self) -> dict[str, Any]:
-        """Its `history` and `used`, unless the file has other things under those names."""
+        """The `history` and `used` arguments for a selection.
+
+        A file may use these keys for something else, so invalid values are ignored with a warning.
+        """
         members = {"history": self.history, "used": self.used}
         try:
             parse(Request, {"query": self.query, **members})
@@ -63,9 +66,11 @@ def checked_cases(queries: object, catalog: Catalog) -> list[Case]:
 
 
 def read_cases(path: Path, catalog: Catalog, *, is_log: bool = False) -> list[Case]:
-    """Read the cases. An id that the catalog lacks is refused: it would pass for a miss.
+    """Read the cases in a file.
 
-    A usage log outlives its tools, so there such a case is left out, with a warning.
+    A tool that the catalog lacks raises `InputError`, since it would otherwise count as a miss. A
+    usage log may name tools that have since been removed, so with `is_log` such a case is left out,
+    with a warning.
     """
     ids = index_of(catalog).positions
     cases = []
@@ -83,10 +88,11 @@ def read_cases(path: Path, catalog: Catalog, *, is_log: bool = False) -> list[Ca
 
 
 def _with_ids(case: Case, catalog: Catalog) -> Case:
-    """The case with an id for each tool, in whichever spelling it was named."""
+    """The case with each tool's name, in whichever spelling, replaced by the tool's id."""
 
     def ids(names: Iterable[str]) -> tuple[str, ...]:
-        return tuple(index_of(catalog).tools[index_of(catalog).find(name)].id for name in names)
+        index = index_of(catalog)
+        return tuple(index.tools[index.find(name)].id for name in names)
 
     relevant = ids(case.relevant)
     by_name = dict(zip(case.relevant, relevant, strict=True))

@@ -1,4 +1,4 @@
-"""Finding the tools of a catalog that will be hard to find."""
+"""Checking a catalog for tools that searches are likely to miss."""
 
 import sys
 from collections.abc import Iterable, Iterator
@@ -15,7 +15,7 @@ from mcp_router.core.select import select
 
 Problem = Literal["no_description", "no_examples", "look_alike", "over_budget", "not_found"]
 
-_ALIKE = 0.85  # the share of their words that two tools have in common
+_ALIKE = 0.85  # two tools look alike if they have more than this share of their words in common
 _LONGEST_QUERY = 500
 _TEMPLATE_HEADING = """\
 // Overrides for MCP Router. Give each tool five examples of 3 to 10 words, with no names or ids:
@@ -24,21 +24,25 @@ _TEMPLATE_HEADING = """\
 
 
 class Finding(NamedTuple):
+    """One problem with one tool. `detail` has the look-alike, the cost or the failed examples."""
+
     id: str
     problem: Problem
     detail: str = ""
 
 
 class Checker:
-    """Asks for each tool as a user with these preferences would."""
+    """Checks each tool by searching for it with the user's preferences."""
 
     def __init__(self, index: CatalogIndex, preferences: Preferences, phrasebook: bool) -> None:
-        # To repeat an example is to name its tool, so without this every example would pass.
+        # A query that repeats an example counts as naming the tool. Without `named=0`, every
+        # example would therefore find its tool.
         self._index = CatalogIndex(index.given, phrasebook=phrasebook, weights=Weights(named=0))
         self._preferences = preferences
         self.tools = [tool for tool in self._index.tools if tool.enabled]
 
     def findings(self, tool: ToolProfile) -> Iterator[Finding]:
+        """The problems that make this tool hard to find or to select."""
         if not tool.description.strip():
             yield Finding(tool.id, "no_description")
         if not tool.examples:
@@ -52,7 +56,9 @@ class Checker:
         if cost > self._preferences.budget_tokens:
             yield Finding(tool.id, "over_budget", f"{cost} tokens")
         lost = [text for text in tool.examples if tool not in self._first_five(text, tool.scope)]
-        if lost and (2 * len(lost) >= len(tool.examples) or tool.id not in self._index.products):
+        # A tool that is in the phrasebook is reported only if at least half of its examples fail.
+        in_phrasebook = tool.id in self._index.products
+        if lost and (not in_phrasebook or 2 * len(lost) >= len(tool.examples)):
             yield Finding(tool.id, "not_found", " | ".join(lost))
 
     def _first_five(self, query: str, scope: str) -> list[ToolProfile]:
@@ -63,7 +69,7 @@ class Checker:
 
 
 def template(tools: Iterable[ToolProfile]) -> str:
-    """An overrides file in which each tool's examples are yet to be written."""
+    """The text of an overrides file, with an empty list of examples for each tool."""
     entries = [
         f"  // {inert(shortened(tool.description, 300)) or 'No description.'}\n"
         f'  {to_json(tool.id)}: {{"examples": []}}'

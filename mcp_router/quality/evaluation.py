@@ -62,7 +62,7 @@ def score(cases: Iterable[Case], catalog: Catalog, members: Mapping[str, Any]) -
 
 
 class Outcome(NamedTuple):
-    """What one case was given."""
+    """The tools that were selected for one case."""
 
     case: Case
     first_five: Sequence[Choice]
@@ -83,9 +83,12 @@ class Outcome(NamedTuple):
 def try_case(
     case: Case, catalog: Catalog, floors: Sequence[float], preferences: Mapping[str, Any]
 ) -> Outcome:
-    """Select for one case under each floor, and once more for the ranking alone."""
+    """Select for one case at each `min_relevance` in `floors`, and once for the top five.
+
+    The top five measure the ranking alone: they ignore the budget, the floor and pinned tools.
+    """
     if case.candidates is not None:
-        # They have the phrasebook's examples already, if they are to have them.
+        # These tools already have any phrasebook examples, from the full catalog.
         tools = [catalog[tool_id] for tool_id in case.candidates]
         catalog = Catalog(tools, embed_fn=index_of(catalog).embedder, phrasebook=False)
     context = case.conversation()
@@ -99,7 +102,10 @@ def try_case(
 
 
 def figures(outcomes: Sequence[Outcome], floor: float) -> dict[str, float]:
-    """Percentages, but for `tokens`. A figure that no case bears on is left out."""
+    """The mean figures at one floor. All but `tokens` are percentages.
+
+    A figure to which no case contributes is left out.
+    """
     samples: dict[str, list[float]] = defaultdict(list)
     for case, first_five, kept in outcomes:
         if case.relevant:
@@ -114,7 +120,7 @@ def figures(outcomes: Sequence[Outcome], floor: float) -> dict[str, float]:
 
 
 def results(outcomes: Sequence[Outcome], floor: float) -> dict[str, Any]:
-    """The figures, whole, by kind and by floor, and the queries that went wrong."""
+    """The figures overall, by kind and by floor, and the queries that went wrong."""
 
     def mistake(outcome: Outcome, name: str, got: Sequence[Choice]) -> dict[str, Any]:
         case = outcome.case
@@ -124,10 +130,12 @@ def results(outcomes: Sequence[Outcome], floor: float) -> dict[str, Any]:
     for outcome in outcomes:
         if outcome.case.kind is not None:
             by_kind[str(outcome.case.kind)].append(outcome)
+    misses = [outcome for outcome in outcomes if outcome.missed(floor)]
+    misled = [outcome for outcome in outcomes if outcome.is_misled]
     return {
         "figures": figures(outcomes, floor),
         "by_kind": {kind: figures(by_kind[kind], floor) for kind in sorted(by_kind)},
         "by_min_relevance": {each: figures(outcomes, each) for each in outcomes[0].kept},
-        "misses": [mistake(o, "kept", o.kept[floor]) for o in outcomes if o.missed(floor)],
-        "wrong_first": [mistake(o, "first", o.first_five[:1]) for o in outcomes if o.is_misled],
+        "misses": [mistake(outcome, "kept", outcome.kept[floor]) for outcome in misses],
+        "wrong_first": [mistake(outcome, "first", outcome.first_five[:1]) for outcome in misled],
     }

@@ -17,8 +17,10 @@ from mcp_router.schema.structure import parameters_of
 
 TOOLS_PER_PROMPT = 20
 
-_FEWEST_EXAMPLES, _MOST_EXAMPLES = 3, 8
-_LONGEST_EXAMPLE, _LONGEST_DESCRIPTION = 120, 600
+_FEWEST_EXAMPLES = 3
+_MOST_EXAMPLES = 8
+_LONGEST_EXAMPLE = 120
+_LONGEST_DESCRIPTION = 600
 _MOST_PARAMETERS = 12
 _MOST_OBJECTS_TRIED = 200
 _PROMPT = """\
@@ -42,23 +44,23 @@ Answer with one JSON object and nothing else, with each tool under its exact nam
 
 
 class Lesson(NamedTuple):
-    """All that is taken from an answer. Both mappings are by a tool's name."""
+    """What is kept of a model's answer. `examples` and `tests` are keyed by tool name."""
 
     purpose: str
     examples: dict[str, tuple[str, ...]]
     tests: dict[str, str]
-    """The requests that are kept out, to see whether the examples help."""
+    """A held-out request for each tool, to measure whether the examples help."""
 
 
 def definition_digest(tool: ToolProfile) -> str:
-    """It changes when what a model is shown of the tool does."""
+    """A digest of what the prompt shows of a tool, to detect that the tool has changed."""
     return digest(_line(tool))[:12]
 
 
 def needs_teaching(tool: ToolProfile, taught: Taught) -> bool:
-    """Whether a tool, with the examples that it has from elsewhere, is worth asking about."""
+    """Whether to ask a model about a tool: it has no examples, or its taught ones are stale."""
     known = taught.tool(tool.server, tool.name)
-    if known.examples:  # without a digest, they are the user's own
+    if known.examples:  # examples without a digest were written by the user, and are kept
         return known.digest not in ("", definition_digest(tool))
     return tool.enabled and not tool.examples
 
@@ -67,12 +69,12 @@ def prompt_for(tools: Sequence[ToolProfile]) -> str:
     """The prompt for some tools of one server."""
     prompt = _PROMPT.format(server=to_json(tools[0].server), tools="\n".join(map(_line, tools)))
     # Claude Code would attach any file that a description names as `@path`, even with no tools.
-    # Each such sign is inside a JSON string, where the escape means the same.
+    # Every `@` in the prompt is inside a JSON string, where the escape means the same.
     return prompt.replace("@", r"\u0040")
 
 
 def lesson_in(answer: str, tools: Sequence[ToolProfile]) -> Lesson:
-    """What an answer has for these tools. One for which it has too little is left out."""
+    """Read a model's answer about these tools. A tool with too few examples is left out."""
     found = _object_in(answer)
     lesson = Lesson(_clean(found.get("purpose")), {}, {})
     for tool in tools:
@@ -89,7 +91,7 @@ def lesson_in(answer: str, tools: Sequence[ToolProfile]) -> Lesson:
 
 
 def count_found(tests: Mapping[str, str], catalog: Catalog) -> int:
-    """How many of the requests, which are by id, have their tool among the first five."""
+    """How many test requests have their tool among the first five. `tests` is keyed by tool id."""
     found = 0
     for tool_id, request in tests.items():
         answer = select_tools(
@@ -101,14 +103,14 @@ def count_found(tests: Mapping[str, str], catalog: Catalog) -> int:
 
 
 def _line(tool: ToolProfile) -> str:
-    """No default or enum value is in it, as one may be private."""
+    """A tool's line in the prompt. Defaults and enum values are left out: they may be private."""
     parameters = list(parameters_of(tool.input_schema).forms)[:_MOST_PARAMETERS]
     description = shortened(tool.description, _LONGEST_DESCRIPTION)
     return to_json({"name": tool.name, "description": description, "parameters": parameters})
 
 
 def _object_in(answer: str) -> dict[str, Any]:
-    """The last object with `tools`. Models put fences, and their thinking, around it."""
+    """The answer's last JSON object with a `tools` key. Models add fences and reasoning to it."""
     starts = [found.start() for found in re.finditer(r'\{\s*"(?:purpose|tools)"', answer)]
     for start in reversed(starts[-_MOST_OBJECTS_TRIED:]):
         with suppress(ValueError, RecursionError):
