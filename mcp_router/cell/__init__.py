@@ -1,4 +1,4 @@
-"""The cell: one tool, one command and one help page, for any host."""
+"""The cell: a plug-in that gives a host assistant one tool, one command and one help page."""
 
 from mcp_router.cell.host import Host, Registration
 from mcp_router.cell.lifecycle import Cell

@@ -1,4 +1,4 @@
-"""The catalog that the settings describe, or a demo where they name none."""
+"""Loading the catalog that the settings name, or a demo catalog if they name none."""
 
 import warnings
 from collections.abc import Iterable
@@ -62,7 +62,7 @@ DEMO_TOOLS = (
         "tokens": 150,
     },
 )
-"""The catalog that a person can try the command on before configuring one."""
+"""The catalog that a person can try the command on before configuring their own."""
 
 
 def prepared(tools: Iterable[Definition], settings: LoadedSettings) -> list[ToolProfile]:

@@ -12,7 +12,10 @@ from mcp_router.files.settings import LoadedSettings
 
 
 def run_command(settings: LoadedSettings, catalog: Catalog | None, query: str) -> str:
-    """Select for the query. Without one say what the cell does, and for `help` give the manual."""
+    """The reply to `/mcp-router QUERY`: a report of the tools that are selected for the query.
+
+    An empty query gets an overview with the settings in force, and `help` gets the help page.
+    """
     if query.strip().lower() in ("help", "--help", "-h"):
         return manifest.HELP_PAGE.read_text(encoding="utf-8").rstrip()
     if catalog is None:

@@ -15,8 +15,8 @@ NEAREST_MISSES = 10
 def hand_over(request: Request, catalog: Catalog) -> Selection:
     """Select, add the chosen tools' definitions, and cut the list of rejections short.
 
-    An answer must not cost more context than it saves. A best tool whose definition is over the
-    budget is given as its signature.
+    The rejections are cut because an answer must not cost more context than it saves. If the best
+    tool's definition is over the budget, the tool is given as its signature.
     """
     answer = selection_of(select(request, index_of(catalog), may_shorten=True))
     changes: dict[str, Any] = {}

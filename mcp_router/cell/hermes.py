@@ -1,4 +1,4 @@
-"""Hermes as a host. It finds this module by its entry point, and calls `register`."""
+"""The cell as a Hermes plugin. Hermes finds this module by entry point, and calls `register`."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -27,29 +27,32 @@ _platform = ContextVar("platform", default=_TERMINAL)
 
 
 def register(ctx: PluginContext) -> None:
-    """Start the cell. Hermes shows a refusal as the plugin's error, and carries on."""
+    """Start the cell. If this raises, Hermes shows it as the plugin's error and carries on."""
     Cell(HermesHost(ctx)).start()
 
 
 class HermesHost:
+    """The `Host` that registers the cell through Hermes's plugin API."""
+
     def __init__(self, ctx: PluginContext) -> None:
         self._ctx = ctx
         self._hooked = False
         self._registration: Registration | None = None
-        self._platforms: dict[str, str] = {}  # by session, the latest last
+        self._platforms: dict[str, str] = {}  # by session id, the most recent last
 
     def read_section(self, name: str) -> Section:
         return section_of(load_config(), get_config_path(), name)
 
     def own_tools(self) -> Sequence[dict[str, Any]]:
-        """The tools that Hermes can run now, and that its config gives to the asking platform."""
+        """The tools that Hermes can run now, and that its config enables for this platform."""
         # Hermes has no public way to ask this. Its own front ends all call this function.
         from hermes_cli.tools_config import PLATFORMS, _get_platform_tools
         from toolsets import resolve_toolset
 
-        config, platform = load_config(), _platform.get()
+        config = load_config()
+        platform = _platform.get()
         if platform not in PLATFORMS and not resolve_toolset(f"hermes-{platform}"):
-            platform = _TERMINAL  # the TUI and the desktop app go by its toolsets
+            platform = _TERMINAL  # the TUI and the desktop app use the terminal's toolsets
         turned_on = _get_platform_tools(config, platform)
         turned_off = (config.get("agent") or {}).get("disabled_toolsets") or ()
         names = {name for toolset in turned_on for name in resolve_toolset(toolset)}
@@ -80,7 +83,8 @@ class HermesHost:
             registration.command_name, run_command, registration.command_description, "[query]"
         )
         self._ctx.register_skill(_HELP_SKILL, registration.help_page, manifest.DESCRIPTION)
-        if not self._hooked:  # Hermes cannot remove a hook, so these outlive a stop, silent
+        # Hermes cannot remove a hook, so the hooks stay after a stop, and add nothing to a turn.
+        if not self._hooked:
             self._ctx.register_hook("pre_llm_call", self._begin_turn)
             self._ctx.register_hook("subagent_start", self._delegate)
             self._hooked = True
@@ -100,13 +104,13 @@ class HermesHost:
         conversation_history: Sequence[object] = (),
         **_: object,
     ) -> str | None:
-        """What this returns joins the turn's context."""
+        """The `pre_llm_call` hook. Hermes adds the returned text to the turn's context."""
         if platform != "subagent" or session_id not in self._platforms:
             self._note_platform(session_id, platform)
         if (registration := self._registration) is None:
             return None
         suggestions = ""
-        with suppress(InputError):  # a turn must never be held up
+        with suppress(InputError):  # a failed suggestion must not fail the turn
             message = text_in(user_message)
             suggestions = self._in_session(
                 session_id, registration.suggest, message, conversation_history
@@ -116,6 +120,7 @@ class HermesHost:
     def _delegate(
         self, child_session_id: str = "", parent_session_id: str = "", **_: object
     ) -> None:
+        """The `subagent_start` hook. A subagent takes the platform of its parent."""
         self._note_platform(child_session_id, self._platforms.get(parent_session_id, _TERMINAL))
 
     def _note_platform(self, session_id: str, platform: str) -> None:
@@ -125,7 +130,10 @@ class HermesHost:
             self._platforms.pop(next(iter(self._platforms)), None)
 
     def _in_session(self, session_id: str, work: Callable[..., Result], *given: object) -> Result:
-        """Hermes runs a hook in a copied context, so the variable is set anew for each use."""
+        """Call `work` with `_platform` set to the session's platform.
+
+        Hermes runs each hook in a copied context, so a value that a hook sets would not last.
+        """
         context = copy_context()
         context.run(_platform.set, self._platforms.get(session_id, _TERMINAL))
         return context.run(work, *given)

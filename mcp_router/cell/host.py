@@ -1,4 +1,4 @@
-"""What the cell and its host know of each other."""
+"""The interface between the cell and its host: the `Host` protocol and the `Registration`."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -20,16 +20,17 @@ class Registration:
         tool_name: `mcp_select`.
         tool_description: What a model is told of the tool.
         input_schema: The JSON Schema of its arguments.
-        output_schema: That of its answer.
-        call_tool: From a model's arguments to the answer. Bad ones raise `InputError`.
+        output_schema: The JSON Schema of its answer.
+        call_tool: Takes a model's arguments and returns the answer. Bad arguments raise
+            `InputError`.
         command_name: `mcp-router`, without the slash.
         command_description: A line for the host's list of commands.
-        run_command: From the words typed after the command to a plain-text reply. Bad ones raise
-            `InputError`.
+        run_command: Takes the words typed after the command and returns a plain-text reply. Bad
+            input raises `InputError`.
         help_page: The Markdown file of the manual.
         hint: A sentence for the model's system prompt.
-        suggest: From a person's message and the messages before it to a text for the model, which
-            names the tools that the message needs. It is empty if none is needed.
+        suggest: Takes a person's message and the messages before it. Returns a text for the model
+            that names the tools that the message needs, or "" if it needs none.
 
     `Cell` has an example.
     """

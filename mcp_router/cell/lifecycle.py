@@ -12,7 +12,7 @@ from mcp_router.files.settings import LoadedSettings, read_settings
 
 
 class Cell:
-    """The cell in one host. `start` and `stop` are complete, and can be repeated.
+    """The cell in one host. `stop` undoes all that `start` did, and both can be repeated.
 
     Args:
         host: The assistant to register with.
@@ -51,7 +51,8 @@ class Cell:
                 self._host.register(self._registration(settings))
         except Exception as error:
             self._host.unregister()
-            self.state, self.cause = "refused", str(error)
+            self.state = "refused"
+            self.cause = str(error)
             raise
         self.state = "running" if settings.enabled else "disabled"
 
@@ -59,10 +60,12 @@ class Cell:
         """Withdraw all that `start` registered."""
         if self.state == "running":
             self._host.unregister()
-        self.state, self.cause = "stopped", ""
+        self.state = "stopped"
+        self.cause = ""
 
     def _registration(self, settings: LoadedSettings) -> Registration:
-        from mcp_router.cell import tool  # jsonschema would double the time of `mcp-router select`
+        # `tool` imports jsonschema, which would double the run time of `mcp-router select`.
+        from mcp_router.cell import tool
 
         with located("catalog"):
             catalog = configured_catalog(settings) if settings.catalog else None

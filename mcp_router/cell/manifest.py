@@ -1,9 +1,9 @@
-"""`cell.toml`, and the help page that it names."""
+"""The cell's name, version and other constants, read from `cell.toml`."""
 
 import tomllib
 from pathlib import Path
 
-# A wheel has them inside the package, and a checkout beside it.
+# `cell.toml` and the help page are inside the package in a wheel, and beside it in a checkout.
 _PACKAGE = Path(__file__).resolve().parents[1]
 _ROOT = _PACKAGE if (_PACKAGE / "cell.toml").exists() else _PACKAGE.parent
 _manifest = tomllib.loads((_ROOT / "cell.toml").read_text(encoding="utf-8"))

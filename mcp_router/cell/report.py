@@ -1,4 +1,4 @@
-"""A verdict, or one tool's explanation, as a person reads it."""
+"""Formatting a selection, or the explanation of one tool's score, for a person to read."""
 
 import math
 from collections import defaultdict
@@ -18,12 +18,13 @@ _LINE_WIDTH = 88
 _NAMED_PER_CAUSE = 5
 
 Line = tuple[str, str]
-"""A style, and a text."""
+"""An ANSI style code, which may be empty, and the line's text."""
 
 
 def report(verdict: Verdict, source: str, colour: bool = False) -> str:
     """The tools kept, their cost, and the rejections. `source` says where the tools are from."""
-    answer, request = selection_of(verdict), verdict.request
+    answer = selection_of(verdict)
+    request = verdict.request
     lines = _heading(request.query, source)
     width = max((len(shown_id(choice.id)) for choice in answer.selected), default=0)
     for rank, (choice, kept) in enumerate(zip(answer.selected, verdict.filling.kept, strict=True)):
@@ -34,7 +35,8 @@ def report(verdict: Verdict, source: str, colour: bool = False) -> str:
         lines.append(("", f"The tool that failed: {shown_id(request.failed_tool_id)}"))
     lines += [(_YELLOW, _sentence(remark, verdict)) for remark in remarks_on(verdict)]
 
-    used, budget = answer.total_tokens, request.budget_tokens
+    used = answer.total_tokens
+    budget = request.budget_tokens
     bar = "#" * math.ceil(used * _BAR_WIDTH / budget)
     lines += [("", ""), ("", f"Budget    [{bar:.<{_BAR_WIDTH}}] {used} of {budget} tokens")]
     if fallback := answer.fallback:
@@ -87,7 +89,7 @@ def _matched(choice: Choice) -> str:
 
 
 def _sentence(remark: Remark, verdict: Verdict) -> str:
-    """A person is also told which tool came nearest, where none fits."""
+    """The remark's sentence. If no tool fits, the nearest tool is named too."""
     if remark.code == "no_candidate" and not verdict.filling.over_budget:
         nearest = next(verdict.ranking.above(0.0), None)
         if nearest and nearest.score:

@@ -1,4 +1,4 @@
-"""An MCP server as a host: the command is a prompt, and the help page a resource."""
+"""The cell as an MCP server, in which the command is a prompt and the help page a resource."""
 
 from pathlib import Path
 from typing import Any
@@ -36,7 +36,7 @@ def cell_server(config: Path | None) -> Server[Any]:
 
 
 class _Handlers:
-    """A disabled cell has no registration, and then every list is empty."""
+    """The MCP request handlers. A disabled cell has no registration, so every list is empty."""
 
     def __init__(self, registration: Registration | None) -> None:
         self._cells = [registration] if registration else []
@@ -101,6 +101,7 @@ class _Handlers:
         return types.ReadResourceResult(contents=[page])
 
     def _offering(self, asked: str, offered: str) -> Registration:
+        """The registration, if the client asked for the name on offer. Otherwise an MCP error."""
         if not self._cells or asked != offered:
             known = [offered] if self._cells else []
             raise MCPError(types.INVALID_PARAMS, unknown_name(asked, known))

@@ -1,4 +1,4 @@
-"""The built-in host: a line in, a reply out."""
+"""The built-in host: an interactive shell that answers each line that a person types."""
 
 import re
 from collections.abc import Sequence
@@ -27,7 +27,7 @@ QUERY                 select tools for a query
 
 
 def is_unfinished(entry: str) -> bool:
-    """Whether an entry is a call to the tool, whose JSON goes on in the next line."""
+    """Whether an entry is a tool call whose JSON has unclosed braces, and so needs more lines."""
     if not re.match(rf"{manifest.TOOL}\s*\{{", entry):
         return False
     marks = [token[0] for token in jsonc.TOKEN.finditer(entry)]
@@ -35,20 +35,23 @@ def is_unfinished(entry: str) -> bool:
 
 
 class _ShellHost(StandaloneHost):
-    """Its `catalog` flag wins over the config's."""
+    """A host in which the `--catalog` flag overrides the config's `catalog`."""
 
     def __init__(self, config: Path | None, catalog: Sequence[str]) -> None:
         super().__init__(config)
         self._catalog = [abspath(expanduser(path)) for path in catalog]
 
     def read_section(self, name: str) -> Section:
-        values, file = section = super().read_section(name)
+        section = super().read_section(name)
+        values, file = section
         if not self._catalog or not isinstance(values, dict | None):
             return section
         return Section((values or {}) | {"catalog": self._catalog}, file)
 
 
 class Shell:
+    """A started cell and the commands in `USAGE`. The caller reads lines and prints replies."""
+
     def __init__(self, config: Path | None, catalog: Sequence[str] = ()) -> None:
         if "-" in catalog:
             raise InputError("--catalog: the shell reads its lines from standard input")
@@ -57,6 +60,7 @@ class Shell:
         self._start()
 
     def status(self) -> str:
+        """One line with the cell's name, version and state, and the cause of a refused start."""
         cause = f": {self._cell.cause}" if self._cell.cause else ""
         return inert(f"{manifest.NAME} {manifest.VERSION}  {self._cell.state}{cause}")
 
@@ -95,8 +99,8 @@ class Shell:
         tools = [tool for tool in catalog if text in tool.id.lower()]
         width = max((len(inert(tool.id)) for tool in tools), default=0)
         lines = [
-            f"{inert(t.id):{width}}  {t.tokens:5} tokens  {summary(t.description, 60)}"
-            for t in tools
+            f"{inert(tool.id):{width}}  {tool.tokens:5} tokens  {summary(tool.description, 60)}"
+            for tool in tools
         ]
         return "\n".join([*map(str.rstrip, lines), f"{len(tools)} of {len(catalog)} tools"])
 

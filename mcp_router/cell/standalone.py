@@ -19,7 +19,7 @@ class StandaloneHost:
         self.registration: Registration | None = None
 
     def read_section(self, name: str) -> Section:
-        """The section. Unless it names a catalog, that is the snapshots which `setup` saved."""
+        """The config's section. Its `catalog` defaults to the snapshots that `setup` saved."""
         if self._config is None:
             return Section()
         document = read_config(self._config)

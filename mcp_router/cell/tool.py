@@ -46,22 +46,23 @@ _SUGGESTING: dict[str, Any] = {
 
 
 class _Untitled(GenerateJsonSchema):
-    """Titles only repeat the names, and the schema sits in every request."""
+    """Leaves out field titles, which repeat the names and would cost tokens in every request."""
 
     def field_title_should_be_set(self, schema: object) -> bool:
         return False
 
 
 def input_schema(settings: LoadedSettings) -> dict[str, Any]:
+    """The JSON Schema of the tool's arguments, with the defaults that the settings give."""
     schema = Request.model_json_schema(schema_generator=_Untitled)
     members = schema["properties"]
-    del members["chat"]  # a model that calls the tool wants one
+    del members["chat"]  # `chat` is for messages that may need no tool, but this caller wants one
     for name, member in members.items():
         default = getattr(settings, name, member.get("default"))
         member.pop("default", None)
         if (default and isinstance(default, int | float)) or name == "detail":
             member["default"] = default
-    # One like word is as good as a list of one.
+    # An alias may be a single word as well as a list of words.
     members["aliases"]["additionalProperties"] = True
     return {
         "type": "object",
@@ -72,11 +73,12 @@ def input_schema(settings: LoadedSettings) -> dict[str, Any]:
 
 
 def output_schema() -> dict[str, Any]:
+    """The JSON Schema of the tool's answer."""
     return Selection.model_json_schema(schema_generator=_Untitled)
 
 
 class SelectTool:
-    """From the arguments of a call to its answer."""
+    """The tool's implementation. Call it with a model's arguments to get the answer."""
 
     def __init__(
         self,

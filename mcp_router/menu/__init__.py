@@ -1,1 +1,1 @@
-"""What a model is told of tools that it has not been shown. It is pure, and needs no SDK."""
+"""The meta-tools and their replies, by which a model finds tools. No I/O, and no MCP SDK."""

@@ -1,9 +1,10 @@
-"""What a model gets when it searches or browses. Pure: tools and a query in, JSON values out.
+"""Building the menu: the reply that a model gets when it searches for tools or browses them.
 
 The model is a better judge of a tool than the ranking is, so a search spends its budget on many
-candidates and not on a few schemas. The best comes in full if that is cheap, the next few as
-signatures that can be called from, and more as a short line each. The less sure the ranking is,
-the more tools are named, and the less is said of each. When the lead is clear, the tail is cut.
+candidates and not on a few schemas. The best tool gets its full definition if that is cheap, the
+next few get signatures, and further tools get a short line or only a name. The less sure the
+ranking is, the more tools are named, and the less is said of each. When the best tool is far ahead,
+the menu is short.
 """
 
 import re
@@ -34,7 +35,7 @@ DEFAULT_BUDGET_TOKENS = 1200
 
 
 class _Length(NamedTuple):
-    """Up to which place a menu gives a tool a signature, a short line, or just its name."""
+    """The last rank that gets a signature, the last with a short line, and the last named."""
 
     signed: int
     described: int
@@ -42,13 +43,15 @@ class _Length(NamedTuple):
 
 
 _WEAK = 0.3  # below this relevance, the first tool is more often wrong than right
-_SURE = 0.9  # from this relevance, a tool that is far behind the first is seldom the one
-_FAR_BEHIND = 0.6  # as a share of its score
+_SURE = 0.9  # if the first tool is this relevant, a tool that is far behind it is seldom right
+_FAR_BEHIND = 0.6  # a tool is far behind if it has less than this share of the first tool's score
 _FEWEST = 3
 _WHEN_SURE = _Length(7, 16, 16)
 _WHEN_UNSURE = _Length(6, 12, 34)
 _WHEN_NONE_FITS = _Length(5, 8, 20)
-_LINE_WIDTH, _WIDE_LINE_WIDTH, _INSTRUCTIONS_WIDTH = 60, 100, 400
+_LINE_WIDTH = 60
+_WIDE_LINE_WIDTH = 100
+_INSTRUCTIONS_WIDTH = 400
 _HOW_TO_CALL = f"Call from a signature, or get a whole schema with {GET_SCHEMA}."
 _HOW_TO_FETCH = f"{GET_SCHEMA} gives a tool's schema."
 _HOW_TO_BROWSE = "An empty query with `server` lists that server's tools."
@@ -59,7 +62,7 @@ _EVERYTHING = re.compile(
 
 
 class Found(NamedTuple):
-    """A reply, and the ids of the tools in it, best first."""
+    """A search's reply, the ids of the tools on its first page, and whether any tool fits."""
 
     reply: dict[str, Any]
     shown: Sequence[str] = ()
@@ -116,7 +119,7 @@ def definition(tool: ToolProfile) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class Menu:
-    """One moment's tools, and what shapes the replies about them."""
+    """A snapshot of the available tools, with the settings that shape replies about them."""
 
     tools: Sequence[ToolProfile]
     budget_tokens: int
@@ -124,11 +127,11 @@ class Menu:
     preferences: Mapping[str, Any]
     """The members of a `Request` that the user's settings give."""
     servers: Mapping[str, About] = field(default_factory=dict)
-    """By default, nothing is known of a server but its tools."""
+    """What is known of each server. A server that is missing here is described by its tools."""
     unavailable: Mapping[str, str] = field(default_factory=dict)
-    """Why a server cannot be called now."""
+    """For each server that cannot be called, the reason."""
     marks: Mapping[str, str] = field(default_factory=dict)
-    """By id, a word on how a tool is called, such as `pinned`."""
+    """By tool id, a note on how to call the tool, such as `read-only`."""
     notice: str = ""
     """What the user should be told, such as that the config does not load."""
 
@@ -140,7 +143,8 @@ class Menu:
         request = parse(Request, members | {"omit_rejected": True})
         index = index_of(catalog)
         verdict = select(request, index, server)
-        ranking, tools = verdict.ranking, index.tools
+        ranking = verdict.ranking
+        tools = index.tools
         fitting = list(_matching(ranking.above(request.min_relevance)))
         ranked = (tools[hit.position] for hit in _matching(ranking.above(0.0)))
         reply = Reply(self.budget_tokens, tools=[])
@@ -165,14 +169,15 @@ class Menu:
         return Found(reply.to_dict(), shown, bool(fitting))
 
     def browse(self, server: str | None = None, page: int = 1) -> dict[str, Any]:
-        """A line for each server, or for each tool of one."""
+        """A line for each server, or with `server`, a line for each of that server's tools."""
         reply = Reply(self.budget_tokens, tools=[])
         self._add_outages(reply)
         reply.say(_HOW_TO_FETCH if server else _HOW_TO_BROWSE)
         if server is None:
             reply.add_page("servers", self._servers(_WIDE_LINE_WIDTH), page, sys.maxsize)
         else:
-            lines = self._lines((t for t in self.tools if t.server == server), _LINE_WIDTH)
+            tools = [tool for tool in self.tools if tool.server == server]
+            lines = self._lines(tools, _LINE_WIDTH)
             reply.add_page("others", lines, page, self.max_tools)
         return reply.to_dict()
 
@@ -199,6 +204,7 @@ class Menu:
         """Fill the reply, most useful part first. Returns the ids that it shows."""
         tools = index.tools
         best = tools[fitting[0].position]
+        # A leader is the best tool for a major step of the query.
         leaders = [tools[hit.position] for hit in fitting if hit.leads]
         length = _length_for(fitting, best)
         signed = max(length.signed, len(leaders))
@@ -220,14 +226,15 @@ class Menu:
         if len(candidates) > 1 or best.id not in shown:
             reply.say(_HOW_TO_CALL)
         shown += self._add_tail(reply, candidates[signed:], length.described - signed)
-        if cut := len({tools[hit.position].id for hit in fitting}.difference(shown)):
+        fitting_ids = {tools[hit.position].id for hit in fitting}
+        if cut := len(fitting_ids.difference(shown)):
             reply.say(f"{cut} weaker matches are not shown; ask for page 2.", last_word=True)
         return shown
 
     def _redirect(
         self, reply: Reply, index: CatalogIndex, ranked: Iterable[ToolProfile]
     ) -> list[str]:
-        """Give a search that found nothing a next step. Returns the ids that it shows."""
+        """Offer the nearest tools and the servers when no tool fits. Returns the ids shown."""
         signed, described, named = _WHEN_NONE_FITS
         nearest = list(islice(ranked, min(named, self.max_tools)))
         if shown := self._add_signatures(reply, index, nearest[:signed]):
@@ -268,7 +275,10 @@ class Menu:
         return reply.add("others", listed_name(tool), self._marked(tool, line))
 
     def _add_outages(self, reply: Reply) -> None:
-        """The outages together get about a quarter of the budget, at four characters a token."""
+        """Add the notice, and why each unavailable server is down.
+
+        The reasons together get about a quarter of the budget, at four characters a token.
+        """
         if self.notice:
             reply.say(shortened(self.notice, 500))
         shown = list(self.unavailable.items())[: max(1, self.budget_tokens // 100)]
@@ -307,6 +317,7 @@ def _is_weak(fitting: Sequence[Ranked]) -> bool:
 
 
 def _length_for(fitting: Sequence[Ranked], best: ToolProfile) -> _Length:
+    """How long the menu should be, given how sure the ranking is."""
     if fitting[0].relevance >= _SURE:
         close = [hit for hit in fitting if hit.leads or hit.score >= _FAR_BEHIND * fitting[0].score]
         if len(close) < _WHEN_SURE.signed:

@@ -1,4 +1,4 @@
-"""The meta-tools, as a model sees them."""
+"""The definitions of the meta-tools (search, get a schema, execute), and reading their calls."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -10,7 +10,7 @@ from mcp_router.common.text import inert, shortened
 from mcp_router.schema.arguments import as_object, read_arguments
 
 Definition = dict[str, Any]
-"""As in a `tools/list` result."""
+"""A tool's definition, as in a `tools/list` result."""
 
 EXECUTORS = (EXECUTE, EXECUTE_READ_ONLY)
 
@@ -20,6 +20,7 @@ ALWAYS_LOADED = {"anthropic/alwaysLoad": True}
 _LONGEST_PATTERN = 1_000
 _MOST_NAMES = 20
 _SERVER_NAMES_WIDTH = 500
+# The argument names of mcp-ts, another tool router, are accepted too.
 _MCP_TS_SPELLINGS = {"toolName": "tool_name", "serverName": "server", "serverId": "server"}
 _TEXT = {"type": "string"}
 _NUMBER = {"type": "integer", "minimum": 1}
@@ -28,7 +29,8 @@ _ARGS = {
     "additionalProperties": True,
     "description": "The arguments, as its input schema asks.",
 }
-# Taken but not listed: each costs tokens, and Nodecode reserves `limit`.
+# Every meta-tool accepts these arguments, even if its schema does not list them. Listing an
+# argument costs tokens, and the Nodecode assistant reserves the name `limit`.
 _UNLISTED = {"server": _TEXT, "limit": _NUMBER}
 
 
@@ -79,7 +81,11 @@ def meta_tools(servers: Sequence[str], *, read_only_executor: bool) -> dict[str,
 
 
 def read_meta_arguments(tool: Definition, arguments: object) -> dict[str, Any]:
-    """A call's arguments under their listed names. Raises an `InputError` if they do not fit."""
+    """Validate a call's arguments, and rename other spellings to the names in the schema.
+
+    Raises:
+        InputError: The arguments do not fit the tool's schema.
+    """
     spellings = _MCP_TS_SPELLINGS | ({"query": "pattern"} if tool["name"] == SEARCH_REGEX else {})
     given: dict[str, Any] = {}
     for written, value in as_object(arguments).items():

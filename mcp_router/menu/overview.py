@@ -1,4 +1,4 @@
-"""Saying what stands behind the gateway, to a model that has not searched yet."""
+"""Describing the servers to a model that has not searched yet, as in a gateway's instructions."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -11,10 +11,12 @@ from mcp_router.core.phrasebook import purpose
 from mcp_router.core.profile import ToolProfile
 from mcp_router.schema.signature import summary
 
-_phrasebook_purpose = lru_cache(256)(purpose)  # each search that finds nothing asks for them all
+# Every search that finds nothing asks for the purpose of every server.
+_phrasebook_purpose = lru_cache(256)(purpose)
 
 _WIDTH = 2_000  # Claude Code cuts a server's instructions at 2,048 characters
-_WIDEST_LINE, _NARROWEST_LINE = 160, 40
+_WIDEST_LINE = 160
+_NARROWEST_LINE = 40
 _NAMES_WIDTH = 400
 _OWN_INSTRUCTIONS_WIDTH = 8_000
 
@@ -24,14 +26,19 @@ class About(NamedTuple):
 
     tools: Sequence[ToolProfile] = ()
     description: str = ""
-    """The user's."""
+    """The description in the user's config."""
     taught: str = ""
+    """The purpose that `mcp-router teach` recorded."""
     instructions: str = ""
-    """Its own."""
+    """The instructions that the server itself sends."""
 
 
 def what_it_is_for(server: str, about: About, width: int) -> str:
-    """A line on a server: the user's words, or else the phrasebook's, or else its own."""
+    """One line on what a server is for, with its number of tools.
+
+    The line is the first of these that exists: the user's description, the phrasebook's, the taught
+    purpose, or a summary of the server's instructions and tools.
+    """
     names = tuple(tool.name for tool in about.tools)
     line = about.description or _phrasebook_purpose(names, server) or about.taught
     if not line:
@@ -53,7 +60,10 @@ def search_instructions(servers: Mapping[str, About]) -> str:
 
 
 def listing_instructions(servers: Mapping[str, About]) -> str:
-    """The instructions of one that lists tools. No search will bring the servers' own."""
+    """The instructions of a gateway that lists the tools themselves.
+
+    They include each server's own instructions, since no search reply will deliver those.
+    """
     opening = f"These tools come from {_names(servers)}, and are named server__tool."
     sections = [overview(opening, servers)]
     for server, about in servers.items():
@@ -70,7 +80,8 @@ def overview(opening: str, servers: Mapping[str, About]) -> str:
     """The opening, and a line on each server, in at most 2,000 characters."""
     room = _WIDTH - len(opening) - 1
     names = {server: inert(server) for server in servers}
-    width = (room - sum(len(f"- {name}: \n") for name in names.values())) // max(1, len(names))
+    labels_width = sum(len(f"- {name}: \n") for name in names.values())
+    width = (room - labels_width) // max(1, len(names))
     if width < _NARROWEST_LINE:
         return f"{opening}\n{shortened(', '.join(names.values()), room)}"
     lines = [opening]
