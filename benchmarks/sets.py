@@ -31,7 +31,6 @@ PUBLIC = ["mcpproxy", "metatool", "metatool_multi", "bfcl_live", "seal_tools", "
 STRIDES = {
     "seal_tools": 10,
     "metatool": 3,
-    "metatool+examples": 3,
     "bfcl_abstain": 3,
     "bfcl_live": 2,
     "bfcl_live+chat": 2,

@@ -18,8 +18,6 @@ PATH = Path(__file__).parent / "data" / "intent.tsv"
 UNDECIDED = 0.5
 # "How do I reset my password?" may be answered by a look at the manual, or by doing it.
 _HOW_TO = ("how do i", "how do we", "how can i", "how can we", "how to ")
-# "Let me see the deleted files" is too rare for the table to learn, and costly to get wrong.
-_LOOKS_AT_A_CHANGE = "<first verb reads, and a change in the past>"
 
 
 def chance_of_change(chunks: list[Chunk]) -> float:
@@ -31,9 +29,9 @@ def chance_of_change(chunks: list[Chunk]) -> float:
     """
     if " ".join([chunk.bare for chunk in chunks[:3]]).startswith(_HOW_TO):
         return UNDECIDED
-    table, cues = _table(), intent_cues(chunks)
-    if _LOOKS_AT_A_CHANGE in cues:
+    if _looks_at_something_destroyed(chunks):
         return 0.0
+    table, cues = _table(), intent_cues(chunks)
     log_odds = sum([value * table.get(cue, 0.0) for cue, value in cues.items()])
     return round(probability(log_odds), 1)  # a catalog keeps its tools' priors for each value
 
@@ -58,6 +56,19 @@ def intent_cues(chunks: list[Chunk]) -> dict[str, float]:
     if any(chunk.bare.endswith("ed") and chunk.stems[0] in words.writing_verbs for chunk in own):
         cues[f"<{kind}, and a change in the past>"] = 1.0
     return cues
+
+
+def _looks_at_something_destroyed(chunks: list[Chunk]) -> bool:
+    """The table seldom saw "let me see the deleted files", and a mistake there would be costly."""
+    words = vocabulary()
+    own = [chunk for chunk in chunks if len(chunk.stems) == 1]
+    past = [chunk.stems[0] for chunk in own if chunk.bare.endswith("ed")]
+    if words.destroying_verbs.isdisjoint(past):
+        return False
+    verb = next((chunk for chunk in own if chunk.bare in words.verbs), None)
+    if verb is None or verb.bare == "get":  # "get the order cancelled" asks for the change
+        return False
+    return verb.stems[0] in words.reading_verbs
 
 
 @cache

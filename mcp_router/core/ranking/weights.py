@@ -79,7 +79,7 @@ class Weights:
     semantic_reliance: float = 0.5
 
     # Decide.
-    major_step: float = 0.8  # from this share of the best, "then" is answered in the order asked
+    major_step: float = 0.7  # from this share of the best, "then" is answered in the order asked
     minor_step: float = 0.3  # under this share, a step has no place reserved for its best tool
     later: float = 0.97  # breaks ties: for each "then" before a step, and for a second-best tool
     named: float = 0.9  # the part of the score that goes to being called by name
@@ -87,7 +87,7 @@ class Weights:
     # Abstain. These are the fitted ones.
     full_fit: float = 2.15  # the match of a full fit, for a query of typical words
     full_cover: float = 0.7  # or this share of the importance of all the query's words
-    by_chance: float = 0.4  # both rise by this much if every tool has examples to be met by
+    by_chance: float = 0.44  # both rise by this much if every tool has examples to be met by
     full_similarity: float = 0.5  # the similarity of a full fit
     similarity_power: float = 2
     familiarity_power: float = 0.08
