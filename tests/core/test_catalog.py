@@ -4,7 +4,8 @@ import pickle
 import pytest
 from pydantic import ValidationError
 
-from mcp_router import Catalog, InputError, ToolProfile, api, select_tools
+from mcp_router import Catalog, InputError, ToolProfile, select_tools
+from mcp_router.core.index import CatalogIndex
 from mcp_router.core.overrides import with_usage
 from mcp_router.core.profile import profiles
 
@@ -41,8 +42,13 @@ def test_a_catalog_shares_no_schema_with_its_caller(make):
 
 @pytest.mark.parametrize("make", [dict, ToolProfile])
 def test_a_list_is_indexed_again_only_if_it_has_changed(make, monkeypatch):
-    indexed, selector = [], api.CatalogIndex
-    monkeypatch.setattr(api, "CatalogIndex", lambda t, **o: indexed.append(t) or selector(t, **o))
+    indexed = []
+
+    def index(tools, **options):
+        indexed.append(tools)
+        return CatalogIndex(tools, **options)
+
+    monkeypatch.setattr("mcp_router.catalog.CatalogIndex", index)
     tools = [make(id=f"only_for_{make.__name__}", input_schema={"description": "zorbs"})]
     assert [len(ids(select_tools(query, tools))) for query in ("zorbs", "quux")] == [1, 0]
     assert len(indexed) == 1

@@ -59,4 +59,4 @@ def test_it_is_left_out_if_it_is_not_needed_or_not_allowed(query, members, wante
 
 
 def test_a_look_up_is_no_fallback():
-    assert select_tools("post a message", CATALOG).fallback.id != "chat/list_channels"
+    assert select_tools("post a message", CATALOG).fallback is None

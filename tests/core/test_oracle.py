@@ -8,10 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mcp_router import Catalog, select_tools
+from mcp_router.catalog import index_of
 from mcp_router.core.language.sentences import read_message
 from mcp_router.core.profile import profiles
 from mcp_router.core.ranking.document import Document
 from mcp_router.core.ranking.expansion import expansions
+from mcp_router.core.ranking.jobs import Effect
 from mcp_router.core.ranking.postings import InvertedIndex
 from mcp_router.core.ranking.query import Parser
 from mcp_router.core.ranking.retrieval import Retriever
@@ -36,8 +38,8 @@ def stems_of(document):
 
 
 def frequency(stem, document, w):
-    def norm(field, usual):
-        return 1 - w.length_norm + w.length_norm * len(field) / usual
+    def norm(field):
+        return 1 - w.length_norm + w.length_norm * len(field) / w.usual_length
 
     def count(field):
         return min(field.count(stem), w.most_repeats)
@@ -45,8 +47,8 @@ def frequency(stem, document, w):
     f = (
         w.name * (count(document.name) + count(document.tags))
         + w.server * count(document.server)
-        + count(document.description) / norm(document.description, w.usual_description)
-        + w.parameters * count(document.parameters) / norm(document.parameters, w.usual_parameters)
+        + count(document.description) / norm(document.description)
+        + count(document.parameters) / norm(document.parameters)
         + w.examples * count(document.examples)
     )
     return f / (f + w.saturation)
@@ -93,11 +95,11 @@ def closeness(stem, index):
 
 
 def prior(step, tool, document, w):
+    effect, sureness = document.job.effect, 2 * step.change - 1
     values = {
-        "question_reads": step.intent == "ask" and document.reads,
-        "order_reads": step.intent == "read" and document.reads,
-        "order_writes": step.intent == "write" and not document.reads,
-        "no_examples": not tool.examples,
+        "unasked_read": max(0, sureness) ** 2 * (effect is Effect.READS),
+        "unasked_change": max(0, -sureness) * (effect in (Effect.CHANGES, Effect.DESTROYS)),
+        "unasked_harm": (1 - step.change) ** 2 * (effect is Effect.DESTROYS),
         "short_name": 1 / max(1, len({*document.name} - {*document.server})),
         "cost": tool.tokens / (w.usual_cost + tool.tokens),
     }
@@ -112,18 +114,20 @@ def features(step, document, own, so_far, index):
         return max(term.weight * closeness(stem, index).get(word, 0) for stem, term in terms)
 
     said = sum(index.salience(word) * covered(word) for word in name)
-    noun, written = document.noun
+    noun, written = document.job.noun
+    own_words = {stem for stem, term in step.terms.items() if term.origin == stem}
     values = {
         "name_covered": said / sum(map(index.salience, name)) if name else 0,
         "context": so_far / own - 1,
-        "number": noun in step.terms and (step.terms[noun].word[-1] == "s") == (written[-1] == "s"),
-        "server_named": not step.terms.keys().isdisjoint(document.server),
+        "same_noun": noun in step.terms
+        and (step.terms[noun].word[-1] == "s") == (written[-1] == "s"),
+        "server_named": not own_words.isdisjoint(document.server),
     }
     return math.prod(1 + getattr(w, name) * value for name, value in values.items())
 
 
 def matches_of(step, steps, catalog):
-    index = catalog.index.inverted
+    index = index_of(catalog).inverted
     w, documents = index.weights, index.documents
     own = [bm25(step, each, documents, index) for each in documents]
     plain = [b * prior(step, t, d, w) for b, t, d in zip(own, catalog, documents, strict=True)]
@@ -136,14 +140,25 @@ def matches_of(step, steps, catalog):
     return matches
 
 
+def closest(step, word, retriever):
+    """A word is as familiar as the closest of what it stands for."""
+    return max(retriever.hits[s].closest for s, term in step.terms.items() if term.origin == word)
+
+
 def fit_of(best, steps, retriever):
     w = retriever.index.weights
-    terms = [(term.weight, retriever.hits[s]) for step in steps for s, term in step.terms.items()]
-    salience = sum(n * hits.salience for n, hits in terms) / sum(n for n, _ in terms)
-    importance = sum(n * hits.importance for n, hits in terms)
-    familiarity = sum(n * hits.importance * hits.closest for n, hits in terms) / importance
+    terms = [
+        (term.weight, retriever.hits[stem], closest(step, stem, retriever))
+        for step in steps
+        for stem, term in step.terms.items()
+        if term.origin == stem
+    ]
+    salience = sum(n * hits.salience for n, hits, _ in terms) / sum(n for n, _, _ in terms)
+    importance = sum(n * hits.importance for n, hits, _ in terms)
+    familiarity = sum(n * hits.importance * near for n, hits, near in terms) / importance
     outright = best / salience / w.full_fit * familiarity**w.familiarity_power
-    return min(1, max(outright, best / importance / w.full_cover))
+    by_chance = 1 + w.by_chance * retriever.index.share_with_examples
+    return min(1, max(outright, best / importance / w.full_cover) / by_chance)
 
 
 NO_PHRASES = "read write save file folder issue ticket bug send mail zorb zorbs"
@@ -158,11 +173,11 @@ def test_the_decision_equals_the_oracle(definitions, parts):
     query = "".join(text + end for text, end in parts) + "please"
     named = [d | {"id": f"t{n}", "name": f"{d['name']} x{n}"} for n, d in enumerate(definitions)]
     catalog = Catalog(named, phrasebook=False)
-    retriever, w = Retriever(catalog.index.inverted, ()), Weights()
-    parsed = Parser(Request(query=query), retriever).steps(read_message(query))
+    retriever, w = Retriever(index_of(catalog).inverted, ()), Weights()
+    parsed = Parser(Request(query=query), retriever).request_steps(read_message(query))
     steps = [step for step in parsed if step.terms]
     met = [(step, m) for step in steps if any(m := matches_of(step, steps, catalog))]
-    if not met or catalog.index.names.called(query, read_message(query).chunks):
+    if not met or index_of(catalog).names.called(query, read_message(query).chunks):
         return
     best = max(max(matches) for _, matches in met)
     fit = fit_of(best, steps, retriever)

@@ -132,7 +132,7 @@ def test_pins_and_signatures_stay_within_policy_and_the_ceilings(tools, call, pi
     assert sum(choice.tokens for choice in answer.selected) <= call["budget_tokens"]
     assert len(answer.selected) + len(answer.rejected) == len(tools)
     ruled_out = causes(select_tools(tools=tools, **call)).items()
-    competing = ("low_relevance", "max_tools", "budget", "duplicate_input")
+    competing = ("low_relevance", "max_tools", "budget", "other_job", "duplicate_input")
     assert not {tool for tool, cause in ruled_out if cause not in competing} & set(ids(answer))
 
 

@@ -31,8 +31,10 @@ CASES = {
     # Parse
     "literal": case("open https://example.com/zorb", "Opens quux.", "Opens zorb."),
     "quoted": case('send "zorb"', "Sends quux.", "Sends zorb."),
-    "kind": case("show #general", "Shows a user.", "Shows a channel."),
     "phrase": case("list k8s", "Lists cars.", "Lists Kubernetes."),
+    "changed_thing": case(
+        "was it merged?", {"name": "get_quux"}, {"name": "get_zorb"}, [{"name": "merge_zorb"}]
+    ),
     "fade": case("zorb quux", "Quux.", "Zorb."),
     "earlier": case("close it", "Close a quux.", "Close a zorb.", history=["a zorb", "Done."]),
     "offer": case("yes", "Quux.", "Zorb.", history=["a quux", "I found it. Shall I zorb?"]),
@@ -49,9 +51,6 @@ CASES = {
     # Retrieve
     "name": case("zorb", "Zorb.", {"tags": "zorb", "description": "Zorb."}),
     "server": case("zorbfrub", "", {"server": "zorbfrob"}),
-    "parameters": case(
-        "kelvin", "", {"input_schema": {"properties": {"kelvin": {}}}, "tokens": 80}
-    ),
     "examples": case("sleepy", {"examples": ["so hungry"]}, {"examples": ["so sleepy"]}),
     "length_norm": case("zorb", f"{FILLER} zorb {FILLER}", f"{FILLER} zorb"),
     "idf_power": case("zorb quux", "Zorb.", "Quux.", others=["Zorb."] * 9),
@@ -62,25 +61,23 @@ CASES = {
     "typo": case("zorbfrub", "Engines.", "Zorbfrob."),
     "further": case("folder", f"{FILLER} folder engine", f"{FILLER} folder directory"),
     # Rerank
-    "name_covered": case("zorb", {"name": "zorb_quux"}, {"name": "zorb_v2"}),
+    "name_covered": case("zorb", {"name": "quux_zorb"}, {"name": "v2_zorb"}),
     "context": case("Zorb. Frob.", "Zorb quux.", "Zorb frob.", others=[{"name": "frob"}]),
-    "question_reads": case(
+    "unasked_change": case(
         "which zorbs", ZORBS | {"annotations": WRITES}, ZORBS | {"annotations": READS}
     ),
-    "order_reads": case(
-        "list zorbs", ZORBS | {"annotations": WRITES}, ZORBS | {"annotations": READS}
+    "unasked_harm": case("zorbs", ZORBS | {"name": "delete"}, ZORBS | {"name": "update"}),
+    "unasked_read": case(
+        "update the zorbs", ZORBS | {"annotations": READS}, ZORBS | {"annotations": WRITES}
     ),
-    "order_writes": case(
-        "tag zorbs", ZORBS | {"annotations": READS}, ZORBS | {"annotations": WRITES}
-    ),
-    "no_examples": case("zorbs", ZORBS | {"examples": ["so hungry"]}, ZORBS),
+    "reads_one": case("zorb 4711, any news?", ZORBS | {"name": "search"}, ZORBS | {"name": "get"}),
     "deprecated": case("zorbs", "Zorbs. DEPRECATED", "Zorbs, deprecated"),
     "cost": case("zorbs", ZORBS | {"tokens": 300}, ZORBS | {"tokens": 20}),
     "ruled_out": case(
         "don't delete it, just zorb", {"name": "zorb_delete"}, {"name": "zorb_deliver_parcel"}
     ),
     "short_name": case("zorbs", ZORBS | {"name": "quux_frob"}, ZORBS | {"name": "quux"}),
-    "number": case("zorbs", {"name": "quux_zorb"}, {"name": "quux_zorbs"}),
+    "same_noun": case("zorbs", {"name": "quux_zorb"}, {"name": "quux_zorbs"}),
     "server_named": case(
         "zorbs in zenith",
         {"server": "one", "description": "Zorbs. Zenith, zenith, zenith."},
@@ -99,14 +96,15 @@ CASES = {
     "named": case("zorb with do_it", "Zorb.", {"name": "do_it"}),
 }
 # These shape a part that is tested above, or the relevance, which the quality gate holds.
-SHAPING = """usual_cost usual_message self_contained most_repeats saturation usual_description
-usual_parameters unseen_tools unlisted numeral fragment crowd candidate major_step minor_step later
-full_fit full_cover fit_power share_power semantic full_similarity proper_name new_request remark
-follow_bias reading_power least_likelihood chat_words chat_fit chat_bias familiarity_power"""
+SHAPING = """usual_cost usual_message self_contained most_repeats saturation usual_length
+unseen_tools unlisted numeral fragment crowd candidate major_step minor_step later long_request
+full_fit full_cover by_chance fit_power share_power semantic semantic_reliance full_similarity
+similarity_power proper_name new_request remark follow_bias reading_power least_likelihood
+chat_words chat_fit chat_bias familiarity_power"""
 
 
 def first(call, tools, weights):
-    kept = select(call, CatalogIndex(tools, phrasebook=False, weights=weights)).kept
+    kept = select(call, CatalogIndex(tools, phrasebook=False, weights=weights)).filling.kept
     return next(each.tool.id for each in kept if each.tool.id in ("a", "b"))
 
 
