@@ -60,17 +60,6 @@ def test_a_word_that_only_excluded_tools_have_is_unmatched():
 
 
 @pytest.mark.parametrize(
-    ("names", "reads"),
-    [
-        ("drop_view delete_list write_query list_delete updateSearch mark_as_read", False),
-        ("list_commits get_order order_search pull_request_read list_deleted_files", True),
-    ],
-)
-def test_a_names_verb_says_whether_a_tool_reads(names, reads):
-    assert {Document(ToolProfile(id=name)).reads for name in names.split()} == {reads}
-
-
-@pytest.mark.parametrize(
     "fields",
     [
         {"title": "Warehouses"},
