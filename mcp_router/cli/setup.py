@@ -35,8 +35,8 @@ _SOME_FAILED = 1
 
 
 def run_setup(args: Namespace) -> int:
-    """Work through the files. One that cannot be read or changed does not stop the others."""
-    log_to_stderr(logging.ERROR)  # the table has the servers' faults
+    """Set up or undo each file. A file that cannot be read or changed does not stop the others."""
+    log_to_stderr(logging.ERROR)  # the table reports the servers' faults
     is_writing = args.apply or args.undo or args.by_hand
     with locked() if is_writing else nullcontext():
         setup = _Setup(args)
@@ -57,7 +57,8 @@ class _Setup:
         self._args = args
         self._config = SetupConfig()
         saved = self._config.lists
-        if args.move:  # a project's own file is shared with others, so only its path moves servers
+        if args.move:
+            # A project's file is shared with other people, so the first move needs its path.
             saved = [one for one in saved if one.servers or not one.project]
         self._files = find_files(args.lists, saved)
         self._planned: list[tuple[Source, list[Plan]]] = []
@@ -105,6 +106,7 @@ class _Setup:
 
     @contextmanager
     def _reporting_faults(self) -> Iterator[None]:
+        """Print an `InputError` and carry on. With only one file, let the error end the run."""
         try:
             yield
         except InputError as error:
@@ -114,7 +116,7 @@ class _Setup:
             self.has_failed = True
 
     def _read_sources(self) -> list[Source]:
-        """Read every file before any server starts, so that each is as our config knew it."""
+        """Read every file before any plan is made, so that renamed lists are recognised first."""
         sources = []
         for file in self._files:
             with self._reporting_faults():
@@ -125,7 +127,7 @@ class _Setup:
         return sources
 
     def _wishes(self, sources: Sequence[Source]) -> Wishes:
-        """The flags. A misspelt name is refused, as a misspelt `--keep` would let a server move."""
+        """Refuse unknown server names in the flags: a misspelt `--keep` could let a server move."""
         keep, move = frozenset(self._args.keep), frozenset(self._args.move)
         if both := keep & move:
             raise InputError(f"{min(both)} is given to both --keep and --move")
@@ -200,13 +202,13 @@ class _Setup:
         _say("")
 
     def _undo(self, file: Path) -> bool:
-        """Put back the servers of one file. Return whether setup had saved anything of it."""
+        """Put back the servers of one file. Return whether our config had a record of the file."""
         try:
             source = self._source(file)
         except InputError:
             if has_gateway(file) or any(saved.servers for saved in self._config.lists_of(file)):
                 raise
-            source = None  # a fault in a file from which no server has moved
+            source = None  # no server has moved out of this file, so its fault does not matter
         if not self._config.lists_of(file):
             return False
         self._remove_old_hooks(file)

@@ -8,9 +8,12 @@ Setup works in three steps, and only the last one writes anything:
 3. `switch` carries the plans out. Every change to a file that a person also edits goes through a
    `FileEdit`, which changes nothing else in that file.
 
+A server list is the object in an assistant's file that holds the servers' entries. A file may have
+one list for the user and one for each project. "Our config" is MCP Router's own config file.
+
 A server's entry lives either in its assistant's file or in our config. The entry is copied to its
-new place before it leaves the old one, so an interruption at any write loses nothing. Where both
-places have an entry, the assistant's counts.
+new place before it is removed from the old place, so an interruption at any write loses nothing.
+If both places have the entry, the assistant's version wins.
 """
 
 from mcp_router.common.errors import needs_extra

@@ -1,4 +1,4 @@
-"""Finding the files that setup is asked about, and the lists in and around them."""
+"""Finding the assistants' config files, and reading the server lists in them."""
 
 import os
 from collections.abc import Iterable, Sequence
@@ -21,26 +21,27 @@ from mcp_router.servers.saved_lists import SavedList
 
 @dataclass(frozen=True)
 class Source:
-    """One assistant's file, as it is now."""
+    """An assistant's config file as setup read it, with the server lists that it contains."""
 
     file: Path
     assistant: Assistant
     document: Any
     lists: list[ServerList]
     project: str | None
-    """The project that the whole file belongs to."""
+    """The folder of the project that the file belongs to. It is None for a user-level file."""
 
 
 def assistants() -> dict[str, Assistant]:
-    """Those whose files setup can find."""
+    """The assistants whose config files have a known location, by name."""
     return {name: assistant for name, assistant in ASSISTANTS.items() if assistant.files()}
 
 
 def find_files(names: Sequence[str], saved: Iterable[SavedList]) -> list[Path]:
-    """The files that `names` stand for, each an assistant's name or a path.
+    """The files that `names` stand for. Each name is an assistant's name or a path.
 
-    With no names, that is the user's own file of each assistant, and those of the `saved` lists.
-    A project's file is usually shared with other people, so it is taken only by its path.
+    With no names, the result has each assistant's user-level file and the files of the `saved`
+    lists. A project's file is usually shared with other people, so it is included only if it is
+    named by its path, has a saved list, or already has the gateway's entry.
 
     Raises:
         InputError: A name is neither an assistant that has a list here, nor a file.
@@ -49,21 +50,22 @@ def find_files(names: Sequence[str], saved: Iterable[SavedList]) -> list[Path]:
     known = {name: list(filter(isfile, one.files())) for name, one in assistants().items()}
     for one in saved:
         known.setdefault(one.assistant, []).append(Path(one.file))
-    for assistant in assistants().values():  # this project may have had another name
+    # If the current project has been renamed, no saved list has the new path of its file.
+    for assistant in assistants().values():
         in_project = [Path.cwd() / name for name in assistant.project_files]
         known[assistant.name] = [*filter(has_gateway, in_project), *known[assistant.name]]
-    # One file goes by one path, however it is reached: the path that it was saved under.
-    usual = {realpath(file): file for files in known.values() for file in files}
-    usual |= {realpath(one.file): Path(one.file) for one in saved}
-    found: list[Path] = [] if names else list(usual.values())
+    # Symlinks can give a file several paths. Use only one, preferably the path in our config.
+    usual_paths = {realpath(file): file for files in known.values() for file in files}
+    usual_paths |= {realpath(one.file): Path(one.file) for one in saved}
+    found: list[Path] = [] if names else list(usual_paths.values())
     for name in names:
         path = os.path.abspath(expanduser(name))
         if known.get(name):
-            found += [usual[realpath(file)] for file in known[name]]
+            found += [usual_paths[realpath(file)] for file in known[name]]
         elif realpath(path) == realpath(own_config()):
             raise InputError(f"{name} is the file that setup writes; name an assistant's")
-        elif isfile(path) or realpath(path) in usual:
-            found.append(usual.get(realpath(path), Path(path)))
+        elif isfile(path) or realpath(path) in usual_paths:
+            found.append(usual_paths.get(realpath(path), Path(path)))
         elif name in known:
             raise InputError(f"{name} has no server list at {assistants()[name].files()[0]}")
         else:
@@ -75,7 +77,7 @@ def find_files(names: Sequence[str], saved: Iterable[SavedList]) -> list[Path]:
 
 
 def read_source(file: Path, saved: Iterable[SavedList] = ()) -> Source:
-    """A file and its lists. One that was `saved` is there even if the file has since lost it."""
+    """Read a file's server lists. A `saved` list that the file lacks is included as empty."""
     document = read_document(file)
     if not isinstance(document, dict):
         raise InputError(f"{file}: has no server list")
@@ -90,7 +92,8 @@ def read_source(file: Path, saved: Iterable[SavedList] = ()) -> Source:
                 f"{file}: the gateway {quoted(name)} does not use {own_config()}. Run setup with "
                 "the XDG_CONFIG_HOME that it was made with, or take that entry out"
             )
-    assistant, project = _owner_of(file, next(iter(lists.values()), None))
+    first_list = next(iter(lists.values()), None)
+    assistant, project = _owner_of(file, first_list)
     owned = [
         replace(one, assistant=assistant, project=one.project or project) for one in lists.values()
     ]
@@ -98,16 +101,17 @@ def read_source(file: Path, saved: Iterable[SavedList] = ()) -> Source:
 
 
 def neighbours_of(source: Source) -> list[Source]:
-    """The assistant's other files that apply together with this one, as far as we can know."""
+    """The same assistant's other known files whose servers apply together with the source's."""
     files = source.assistant.files()
-    for project in [source.project] if source.project else projects_in(source.document):
+    projects = [source.project] if source.project else projects_in(source.document)
+    for project in projects:
         files += [Path(project, name) for name in source.assistant.project_files]
     distinct = {realpath(file): file for file in reversed(files) if has_content(file)}
     return [read_source(file) for real, file in distinct.items() if real != realpath(source.file)]
 
 
 def others_reading(source: Source) -> list[Assistant]:
-    """The other assistants that have the same file, through a link."""
+    """The other assistants that read the source's file, for example through a symlink."""
     others = []
     for assistant in assistants().values():
         in_project = [Path(source.project or "", name) for name in assistant.project_files]
@@ -131,6 +135,7 @@ def has_gateway(file: Path) -> bool:
 
 
 def _owner_of(file: Path, first: ServerList | None) -> tuple[Assistant, str | None]:
+    """The assistant and project that a file belongs to, judged by its path or its first list."""
     for assistant in assistants().values():
         if file in assistant.files():
             return assistant, None

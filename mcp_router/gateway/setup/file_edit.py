@@ -25,25 +25,28 @@ _MOST_BACKUPS_READ = 20
 
 
 class OvertakenError(InputError):
-    """Another program wrote the file after we had read it."""
+    """Another program wrote the file between our reading it and our saving it."""
 
 
 class _Version(NamedTuple):
-    """A file's text, and what it says."""
+    """A file's text, and the document that the text parses to."""
 
     text: str
     document: dict[str, Any]
 
 
 class FileEdit:
-    """A file's next text. Each change is read back, and must be all that has changed.
+    """Pending changes to a JSONC, TOML or YAML file, which `save` writes.
 
-    A member that is put back gets its own words from a backup: its comments, and a `0123` that
-    would otherwise be written `123`.
+    After each change the new text is parsed, to check that no other value has changed and that no
+    comment is lost.
+
+    A member that is put back is copied from a backup if possible. That restores its comments and
+    its spelling, such as a `0123` that would otherwise be written `123`.
     """
 
     def __init__(self, file: Path, earlier_paths: Sequence[Path] = ()) -> None:
-        """Read the file, or raise an `InputError`. It had `earlier_paths` before it was renamed."""
+        """Read the file, or raise an `InputError`. Backups of its `earlier_paths` are used too."""
         self.file = file
         stamp = stamp_of(file)
         document = read_document(file)
@@ -59,24 +62,25 @@ class FileEdit:
         self._newline = newlines.pop() if len(newlines) == 1 else "\n"
         self._first = self._now = _Version(text.replace(self._newline, "\n"), document)
         self._inverse: list[tuple[Key, dict[str, Any]]] = []
+        """The changes that would undo those made so far, in the order in which to apply them."""
 
     @property
     def original(self) -> dict[str, Any]:
-        """What the file said when it was read."""
+        """The file's document as it was read."""
         return self._first.document
 
     @property
     def document(self) -> dict[str, Any]:
-        """What the file will say."""
+        """The file's document with the changes made so far."""
         return self._now.document
 
     @property
     def has_comments(self) -> bool:
-        """Whether the file says more than its values."""
+        """Whether the text has any comment."""
         return bool(self._syntax.comments(self._now.text))
 
     def change(self, key: Key, members: Mapping[str, Any]) -> None:
-        """Set members of the object at `key`, making it if need be. None takes a member out.
+        """Set members of the object at `key`, creating the object if needed. None removes a member.
 
         Raises:
             InputError: The file is laid out in a way that we cannot edit without loss.
@@ -110,7 +114,11 @@ class FileEdit:
         return backup if back_up else None
 
     def earlier_form(self) -> bytes | None:
-        """The backup that these changes lead back to, if nothing else has been edited since."""
+        """The bytes of a backup that these changes restore, or None if there is no such backup.
+
+        A backup qualifies if it has the same values as the changed document, and if the file has
+        had no other edit since. Writing those bytes makes an undo exact.
+        """
         for data, earlier in self._backups:
             if _canonical(earlier.document) != _canonical(self.document):
                 continue
@@ -122,7 +130,7 @@ class FileEdit:
         return None
 
     def _replace(self, data: bytes, mode: int | None, backup: Path | None) -> None:
-        target = self.file.resolve()  # a link into the user's dotfiles stays a link
+        target = self.file.resolve()  # write to a symlink's target, so that the link survives
         status = target.stat()
         mode = mode or stat.S_IMODE(status.st_mode)
         if not mode & stat.S_IWUSR:
@@ -133,19 +141,21 @@ class FileEdit:
             write_whole(backup, self._bytes, PRIVATE)
         self._check_unchanged(target.read_bytes() == self._bytes)
         write_whole(target, data, mode)
-        os.chmod(target, mode)  # whatever the umask
+        os.chmod(target, mode)  # the umask may have cleared some of the mode's bits
 
     def _check_unchanged(self, is_unchanged: bool) -> None:
         if not is_unchanged:
             raise OvertakenError(f"{self.file}: another program has just written it; try again")
 
     def _changed(self, version: _Version, key: Key, members: Mapping[str, Any]) -> _Version:
-        with suppress(InputError, TypeError, LookupError):  # TOML has no null, for one
+        # A TypeError means that the format cannot hold a value. TOML has no null, for example.
+        with suppress(InputError, TypeError, LookupError):
             text = self._syntax.edit(version.text, key, members.keys(), _present(members))
             return self._checked(version, key, members, text)
         raise InputError(f"{self.file}: is laid out in a way that setup cannot edit without loss")
 
     def _restored(self, key: Key, name: str, value: Any) -> _Version | None:
+        """The current version plus a member copied from a backup, if any backup has that value."""
         for _, earlier in self._backups:
             if _canonical(value_at(earlier.document, [*key, name])) != _canonical(value):
                 continue
@@ -157,7 +167,7 @@ class FileEdit:
         return None
 
     def _checked(self, old: _Version, key: Key, members: Mapping[str, Any], text: str) -> _Version:
-        """The text as a version, if it has just these changes and has lost no comment."""
+        """The new version. Raises if `text` changes more than `members`, or loses a comment."""
         expected = deepcopy(old.document)
         edited = value_at(expected, key)
         for name in members:
@@ -173,7 +183,7 @@ class FileEdit:
 
     @cached_property
     def _backups(self) -> list[tuple[bytes, _Version]]:
-        """The latest first."""
+        """The bytes and parsed version of each recent backup, newest first."""
         files = [file for path in self._paths for file in backups_of(path).glob("*")]
         backups = []
         for file in sorted(files, key=lambda file: file.name, reverse=True)[:_MOST_BACKUPS_READ]:
@@ -185,7 +195,7 @@ class FileEdit:
 
 
 def remove_drafts_of(file: Path) -> None:
-    """Delete what a killed setup left beside a file. The caller must hold setup's lock."""
+    """Delete the temporary files that a killed setup left beside `file`. Needs setup's lock."""
     target = Path(os.path.realpath(file))
     remove_drafts(target.parent, glob.escape(target.name))
 
@@ -196,7 +206,7 @@ def backups_of(file: Path) -> Path:
 
 
 def label_for(readable: str, *identity: str) -> str:
-    """A folder's name that a person can recognise, and that is different for each identity."""
+    """A folder name made of `readable` and a short hash of `identity`, which makes it unique."""
     return f"{readable}-{digest(ascii(identity))[:8]}"
 
 
@@ -205,10 +215,10 @@ def _present(members: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _canonical(document: Any) -> str:
-    """To Python 1 equals true, and NaN differs from itself."""
+    """JSON text for comparing documents, because in Python 1 equals True and NaN is never equal."""
     return json.dumps(document, sort_keys=True, default=str)
 
 
 def _lines(text: str) -> list[str]:
-    """Less what an edit of ours may add or take away: blank lines, and a line's last comma."""
+    """The lines to compare, ignoring the blank lines and trailing commas that our edits change."""
     return [line.rstrip().removesuffix(",") for line in text.split("\n") if line.strip()]

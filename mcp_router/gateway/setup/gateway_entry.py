@@ -1,4 +1,4 @@
-"""The entry that starts the gateway, in an assistant's own spelling."""
+"""Building the server entry that starts the gateway, in the format that each assistant expects."""
 
 import math
 import os
@@ -22,7 +22,7 @@ from mcp_router.servers.spec import ServerSpec
 
 
 def own_command() -> list[str]:
-    """How to run this program from anywhere. An assistant need not have the user's `PATH`."""
+    """The command that runs MCP Router, as a full path, since an assistant's `PATH` may differ."""
     if Path(sys.argv[0]).stem == manifest.NAME:
         return [os.path.abspath(sys.argv[0])]
     script = shutil.which(manifest.NAME, path=sysconfig.get_path("scripts"))
@@ -30,19 +30,19 @@ def own_command() -> list[str]:
 
 
 def serves_our_config(entry: Mapping[str, Any]) -> bool:
-    """Whether an entry of ours starts its gateway on the config that we would now write."""
+    """Whether a gateway's entry names the config file that this run of setup would write."""
     words = entry.get("args", entry.get("command"))
     return isinstance(words, list) and realpath(own_config()) in map(realpath, map(str, words))
 
 
 def program_of(entry: Mapping[str, Any]) -> str:
-    """The program that an entry of ours starts."""
+    """The program that a gateway's entry starts."""
     command = entry.get("command", entry.get("cmd"))
     return str(command[0] if isinstance(command, list) and command else command)
 
 
 def withheld_variables(spec: ServerSpec, assistant: Assistant) -> list[str]:
-    """The variables that a server's entry reads, and that the assistant gives no gateway."""
+    """The environment variables that a server needs and the assistant cannot pass to a gateway."""
     if assistant.placeholder or assistant.variables_key or assistant.passes_on == EVERY_NAME:
         return []
     return _variables([spec])
@@ -51,41 +51,46 @@ def withheld_variables(spec: ServerSpec, assistant: Assistant) -> list[str]:
 def gateway_entry(
     listed: ServerList, specs: Collection[ServerSpec], options: RouterSection
 ) -> dict[str, Any]:
-    """The entry for a gateway that serves `specs`, to go in `listed`. It holds no secret."""
+    """The entry to put in `listed` for a gateway that serves `specs`. The entry holds no secret."""
     assistant = listed.assistant
     env = {LIST_VARIABLE: str(listed.file)}
     if listed.project:
         env[PROJECT_VARIABLE] = listed.project
     elif assistant.project_placeholder and any(spec.uses_project for spec in specs):
         env[PROJECT_VARIABLE] = assistant.project_placeholder
-    if folder := os.environ.get("XDG_CONFIG_HOME"):  # where the logins and listings are
+    if folder := os.environ.get("XDG_CONFIG_HOME"):  # the saved logins and listings are under it
         env["XDG_CONFIG_HOME"] = folder
     names = _variables(specs)
-    if assistant.placeholder:  # some would pass on the placeholder of a variable that is not set
+    if assistant.placeholder:
+        # Skip a variable that is not set, as some assistants would pass on its placeholder as text.
         env |= {name: assistant.placeholder.format(name) for name in names if name in os.environ}
     words = [*own_command(), "gateway", "--config", str(own_config().absolute())]
-    is_one_list = assistant.spellings.get("args") == "command"
-    fields: dict[str, Any] = {"command": words[0], "args": words if is_one_list else words[1:]}
-    fields["env"] = env
+    is_command_a_list = assistant.spellings.get("args") == "command"
+    args = words if is_command_a_list else words[1:]
+    fields: dict[str, Any] = {"command": words[0], "args": args, "env": env}
     if names and assistant.variables_key:
         fields[assistant.variables_key] = names
-    # The assistant's own limit on the gateway must not cut short what a server was allowed.
+    # The assistant's timeout for the gateway must be at least as long as any moved server's.
     if limits := [spec.call_timeout for spec in specs if spec.call_timeout]:
         seconds = max(*limits, options.call_timeout, assistant.call_timeout())
         fields["timeout"] = math.ceil(seconds / (assistant.timeout_unit or 1))
-    return {**assistant.entry, **{assistant.spellings.get(k, k): v for k, v in fields.items()}}
+    respelt = {assistant.spellings.get(key, key): value for key, value in fields.items()}
+    return {**assistant.entry, **respelt}
 
 
 def refreshed(written: Mapping[str, Any], fresh: Mapping[str, Any], assistant: Assistant) -> Any:
-    """An entry from an earlier run, brought up to date. What the user added to it is kept."""
+    """Update the gateway's `written` entry from a `fresh` one, keeping what the user added."""
     entry = {**fresh, **written}
     env, args, timeout = (assistant.spellings.get(key, key) for key in ("env", "args", "timeout"))
     entry[env] = {**written.get(env, {}), **fresh[env]}
-    if isinstance(words := written.get(args), list) and "gateway" in words:
+    words = written.get(args)
+    if isinstance(words, list) and "gateway" in words:
         command = assistant.spellings.get("command", "command")
-        entry[command] = fresh[command]  # the program may have been installed anew
-        entry[args] = fresh[args][: fresh[args].index("gateway")] + words[words.index("gateway") :]
-    if (key := assistant.variables_key) in fresh:
+        entry[command] = fresh[command]  # the program may have been reinstalled elsewhere
+        launcher = fresh[args][: fresh[args].index("gateway")]
+        entry[args] = launcher + words[words.index("gateway") :]
+    key = assistant.variables_key
+    if key in fresh:
         entry[key] = [*entry[key], *(name for name in fresh[key] if name not in entry[key])]
     if timeout in fresh and isinstance(entry[timeout], int | float):
         entry[timeout] = max(entry[timeout], fresh[timeout])
@@ -93,6 +98,7 @@ def refreshed(written: Mapping[str, Any], fresh: Mapping[str, Any], assistant: A
 
 
 def _variables(specs: Collection[ServerSpec]) -> list[str]:
+    """The environment variables that the servers read, except those that every server inherits."""
     return sorted(
         {name for spec in specs for name in spec.variables} - {*DEFAULT_INHERITED_ENV_VARS}
     )

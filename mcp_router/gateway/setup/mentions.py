@@ -1,8 +1,8 @@
 """Finding the lines of an assistant's files that mention a server by name.
 
 A rule, hook or agent that names a server stops matching once the server is behind the gateway.
-We cannot know what such a line means, so we show it to the user, who can. This is a text search,
-and it must stay one.
+Only the user can judge what such a line means, so setup shows where the line is. This module must
+remain a plain text search, and never interpret an assistant's rules.
 """
 
 import json
@@ -17,7 +17,7 @@ from mcp_router.gateway.setup.discovery import Source, others_reading, projects_
 from mcp_router.gateway.setup.syntax import syntax_of
 from mcp_router.servers.lists import ServerList
 
-# These hold other people's code, and the catalogs of plugins that are not installed.
+# These folders hold other people's code, and the catalogs of plugins that are not installed.
 _SKIPPED_FOLDERS = {".git", "node_modules", "marketplaces", "__pycache__"}
 
 
@@ -26,15 +26,20 @@ class Mention(NamedTuple):
 
     file: Path
     line: int
-    """From 1. It is 0 for a file that cannot be read, which may mention anything."""
+    """The line number, from 1. It is 0 for an unreadable file, which might mention any server."""
     server: str
 
 
 def find_mentions(
     source: Source, neighbours: Sequence[Source], servers: Collection[str], project: str | None
 ) -> Iterator[Mention]:
-    """Each mention of these servers of a list, which is a `project`'s or else the user's."""
-    projects = [Path(each) for each in ([project] if project else projects_in(source.document))]
+    """Each line of the assistant's files that mentions one of `servers`.
+
+    `project` is the project whose list has the servers. If it is None, the servers are in the
+    user's own list, and every known project is searched.
+    """
+    folders = [project] if project else projects_in(source.document)
+    projects = [Path(folder) for folder in folders]
     sources = [source, *neighbours]
     paths = [each.file for each in sources]
     for assistant in (source.assistant, *others_reading(source)):
@@ -56,7 +61,7 @@ def find_mentions(
 
 
 def _pattern_of(server: str) -> re.Pattern[str]:
-    """The name as a whole word. Assistants respell its punctuation, as `my.wiki` in `my_wiki`."""
+    """Match the name as a whole word, with any punctuation: `my.wiki` may be spelt `my_wiki`."""
     words = re.findall(r"[^\W_]+", server) or [server]
     name = r"[\W_]*".join(map(re.escape, words))
     return re.compile(rf"(?<![^\W_]){name}(?![^\W_])", re.IGNORECASE)
@@ -64,7 +69,8 @@ def _pattern_of(server: str) -> re.Pattern[str]:
 
 def _files_in(paths: Iterable[Path]) -> Iterator[Path]:
     """Each file at or under the paths, once. Links are followed, as the assistants follow them."""
-    pending, seen = list(paths), set()
+    pending = list(paths)
+    seen = set()
     while pending:
         path = pending.pop(0)
         if (real := os.path.realpath(path)) in seen:
@@ -76,14 +82,14 @@ def _files_in(paths: Iterable[Path]) -> Iterator[Path]:
             try:
                 pending += sorted(path.iterdir())
             except OSError:
-                yield path  # reading it fails too, and is reported
+                yield path  # the caller fails to read the folder too, and reports that
 
 
 def _text_of(file: Path, lists: Sequence[ServerList]) -> str:
     """The file's text. In a file that lists servers, the lists and the comments are left blank."""
     data = file.read_bytes()
     text = data.decode(json.detect_encoding(data), errors="replace")
-    if "\0" in text:  # a program or an image
+    if "\0" in text:  # a binary file, such as a program or an image
         return ""
     text = re.sub(r"\r\n?", "\n", text)
     if not lists:

@@ -1,4 +1,4 @@
-"""One list as setup would leave it: which servers are behind the gateway, and which are not."""
+"""The plan for one server list: which servers will be behind the gateway, and which will not."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -19,36 +19,36 @@ class Placement:
     entry: Any = field(repr=False)
     spec: ServerSpec
     why_not_started: str = ""
-    """Why setup did not try to start it, such as that it is turned off."""
+    """Why setup did not try to start the server, for example because it is turned off."""
     state: str = "not started"
     fault: str = ""
-    """Why it failed to start."""
+    """Why the server failed to start, or why its tools cannot be read."""
     lacks_login: bool = False
     listing: Listing | None = None
     definitions: list[dict[str, Any]] | None = None
-    """Its tools as a snapshot has them."""
+    """The server's tool definitions, as the JSON that goes in a snapshot."""
     tools: list[ToolProfile] | None = None
 
     is_behind_gateway: bool = False
-    """Whether it will be, once the plan is carried out."""
+    """Whether the server will be behind the gateway once the plan is carried out."""
     is_moving: bool = False
-    """Whether it goes there because this run's `--move` names it."""
+    """Whether this run's `--move` puts the server behind the gateway."""
     obstacle: str = ""
-    """Why it stays in the assistant, although `--move` names it."""
+    """Why the server stays in the assistant's file although `--move` names it."""
     losses: list[str] = field(default_factory=list)
-    """What it gives up by moving."""
+    """The features that the server loses behind the gateway, each described for the user."""
 
 
 @dataclass
 class Plan:
-    """A list, its servers, and the gateway that would stand for some of them."""
+    """What setup will do with one server list and with each of its servers."""
 
     listed: ServerList
     """The list as its file has it now."""
     earlier: SavedList | None
-    """What our config says of the list now."""
+    """Our config's record of the list before this run, if it has one."""
     saved: SavedList
-    """What our config is to say of the list, but for its servers."""
+    """The record to save in our config. `switch` adds the servers' entries to it."""
     servers: list[Placement] = field(default_factory=list)
     gateway: dict[str, Any] | None = None
     """The gateway's entry, if the list needs one."""
@@ -71,16 +71,20 @@ class Plan:
 
     @property
     def stranded(self) -> dict[str, Any]:
-        """The entries that only our config has, in a list that has lost the gateway's entry.
+        """The entries that only our config has, if the list has lost the gateway's entry.
 
-        Perhaps the assistant overwrote the move, and the user then removed these servers. So they
-        come back only with `--undo`, and a new gateway does not serve them.
+        The assistant may have overwritten the move, and the user may then have removed these
+        servers on purpose. So only `--undo` restores them, and a new gateway does not serve them.
         """
         return {} if self.listed.gateways() else entries_taken_out(self.listed, self.earlier)
 
 
 def served_with(plan: Plan, plans: Sequence[Plan]) -> list[Placement]:
-    """What a list's gateway serves. A project's entry hides the user's, and so stands for both."""
+    """The servers that a plan's gateway serves, given all the plans for the same file.
+
+    A project's gateway entry overrides the user's entry of the same name, so a project's gateway
+    serves the user's moved servers too.
+    """
     served = []
     for one in plans:
         if one is plan or not one.listed.project:
@@ -89,11 +93,11 @@ def served_with(plan: Plan, plans: Sequence[Plan]) -> list[Placement]:
 
 
 def entries_taken_out(listed: ServerList, saved: SavedList | None) -> dict[str, Any]:
-    """The entries that were moved out of a list, and that the user has not written anew."""
+    """The entries that were moved out of a list, except any that the user has added back."""
     if saved is None:
         return {}
-    # While the list has no gateway, no move by hand has happened. A copy whose original is gone
-    # was then deleted by the user.
+    # `--by-hand` copies entries into our config, and the user then swaps the originals for the
+    # gateway's entry. If the list has no gateway, a missing original was deleted and not moved.
     deleted = () if listed.gateways() else saved.copies
     names = [name for name in saved.servers if name not in listed.entries and name not in deleted]
     return {name: saved.servers[name] for name in names}

@@ -37,24 +37,25 @@ class Wishes(NamedTuple):
     timeouts: Timeouts
     keep: frozenset[str] = frozenset()
     move: frozenset[str] = frozenset()
-    """Names, and patterns of names."""
+    """The server names and patterns that were given to `--move`."""
 
 
 class Planner:
     """Makes a plan for each list in one file."""
 
     def __init__(self, source: Source, config: SetupConfig, wishes: Wishes) -> None:
-        """Read the files around the source. A fault in one is an `InputError`."""
+        """Read the assistant's other files too. A faulty file raises an `InputError`."""
         self.source = source
         self.neighbours = neighbours_of(source)
-        self._config, self._wishes = config, wishes
+        self._config = config
+        self._wishes = wishes
         sources = [source, *self.neighbours]
         self._lists = [self._without_gateway(one) for each in sources for one in each.lists]
         self._options = read_options(source.document, source.file)
         self._pool: Pool | None = None
 
     async def plans(self) -> list[Plan]:
-        """Start each list's servers in turn, and place them."""
+        """Start the servers of each list in turn, and return a plan for each list."""
         plans = [await self._plan(listed) for listed in self.source.lists]
         for plan in plans:
             if plan.behind_gateway:
@@ -84,6 +85,7 @@ class Planner:
         return plan
 
     def _place(self, plan: Plan, server: Placement) -> None:
+        """Decide whether a server will be behind the gateway, and record that in `server`."""
         if server.name in plan.saved.kept:
             return
         was_moved = server.name not in plan.listed.entries
@@ -103,20 +105,22 @@ class Planner:
         own = {name: entry for name, entry in listed.entries.items() if name not in gateways}
         return replace(listed, entries=moved | own)
 
-    def _beside(self, listed: ServerList) -> list[ServerList]:
-        """The other lists that are in force together with this one, in some project."""
+    def _lists_beside(self, listed: ServerList) -> list[ServerList]:
+        """The other lists that apply together with `listed` in at least one project."""
         others = [one for one in self._lists if (one.file, one.key) != (listed.file, listed.key)]
         if listed.project is None:
             return others
         return [one for one in others if one.project in (None, listed.project)]
 
-    def _always_beside(self, listed: ServerList) -> list[ServerList]:
-        """The other lists that are in force wherever this one is."""
-        return [one for one in self._beside(listed) if one.project in (None, listed.project)]
+    def _lists_always_beside(self, listed: ServerList) -> list[ServerList]:
+        """The other lists that apply in every project where `listed` applies."""
+        return [one for one in self._lists_beside(listed) if one.project in (None, listed.project)]
 
     def _to_save(self, whole: ServerList, earlier: SavedList | None) -> SavedList:
+        """The new record of a list. `whole` includes the servers that are behind the gateway."""
         assistant = self.source.assistant
-        names = {name for one in (whole, *self._always_beside(whole)) for name in one.entries}
+        in_force = [whole, *self._lists_always_beside(whole)]
+        names = {name for listed in in_force for name in listed.entries}
         kept = set(self._wishes.keep)
         if earlier:
             kept |= set(earlier.kept) - self._wishes.move
@@ -134,7 +138,11 @@ class Planner:
         )
 
     def _gateway_name(self) -> str:
-        """One name for the whole file. A project's own file must not hide the user's gateway."""
+        """The name of the gateway's entry, which is the same for every list in the file.
+
+        A project's own file gets a different name, so that its entry does not override the user's
+        gateway.
+        """
         for listed in self.source.lists:
             if gateways := listed.gateways():
                 return gateways[0]
@@ -147,7 +155,7 @@ class Planner:
 
     def _turned_off_by(self, listed: ServerList, spec: ServerSpec) -> Path | None:
         """The file that keeps a server of this list from running, if any does."""
-        for one in (listed, *self._always_beside(listed)):
+        for one in (listed, *self._lists_always_beside(listed)):
             if one.turns_off(spec.name):
                 return one.file
         projects = [Path(listed.project)] if listed.project else []
@@ -191,7 +199,7 @@ class Planner:
                 server.lacks_login = await running.login.is_missing()
 
     def _obstacles(self, plan: Plan, server: Placement) -> Iterator[str]:
-        """Each reason why a server cannot move. No flag overrides these."""
+        """Each reason why a server cannot move. No flag overrides these reasons."""
         listed, spec = plan.listed, server.spec
         if server.why_not_started:
             yield server.why_not_started
@@ -200,7 +208,7 @@ class Planner:
             yield server.fault
         if self._options.groups or self._options.active_groups is not None:
             yield "its file has groups, which setup does not carry over"
-        for one in self._beside(listed):
+        for one in self._lists_beside(listed):
             if server.name in one.entries:
                 yield f"{one.project or one.file} has a server of the same name"
             if one.file != listed.file and one.turns_off(server.name):

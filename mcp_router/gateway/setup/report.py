@@ -1,4 +1,4 @@
-"""What setup tells the user. No line of it holds a secret."""
+"""The text that setup prints: its tables, advice and instructions. No line holds a secret."""
 
 import re
 import shlex
@@ -12,7 +12,7 @@ from mcp_router.gateway.setup.plan import Placement, Plan
 from mcp_router.gateway.setup.syntax import nested, syntax_of
 
 _HEADINGS = ("server", "tools", "tokens", "state", "phrasebook", "place")
-_LITTLE_TO_GAIN = 2_000  # tokens; a search or two cost as much
+_LITTLE_TO_GAIN = 2_000  # tokens, about what one or two tool searches cost
 
 WHAT_A_MOVE_MEANS = (
     f"The assistant will see one executor, {EXECUTE}, in place of the moved servers' tools.",
@@ -31,7 +31,7 @@ def table(plan: Plan) -> Iterator[str]:
 
 
 def advice(plans: Sequence[Plan]) -> str:
-    """The one thing that the user of a file's assistant should do about its tools' cost."""
+    """One piece of advice on reducing the cost of tool definitions, given the plans for a file."""
     assistant = plans[0].listed.assistant
     direct = [server for plan in plans for server in plan.servers if not server.is_behind_gateway]
     tokens = sum(map(_tokens, direct))
@@ -49,14 +49,14 @@ def advice(plans: Sequence[Plan]) -> str:
 
 
 def mentions(found: Sequence[Mention]) -> Iterator[str]:
-    """Where the servers that are to move are named."""
+    """The lines that tell the user where the servers that are to move are mentioned."""
     yield "These lines mention a server that is to move. A rule there would stop applying:"
     for file, line, server in found:
         yield f"  {file}:{line}: {server}" if line else f"  {file}: cannot be searched for {server}"
 
 
 def changes(plans: Sequence[Plan]) -> Iterator[str]:
-    """How to make the moves by hand. Nothing, for a list that is as planned."""
+    """Instructions for carrying out the plans by hand. A list that needs no change gets none."""
     for plan in plans:
         listed = plan.listed
         taken = [server.name for server in plan.moving if server.name in listed.entries]
@@ -84,7 +84,9 @@ def _remarks(plan: Plan) -> Iterator[str]:
             yield f"No longer in the list, and so kept only in the config's backups: {stranded}"
         else:
             yield f"The gateway's entry is gone. `setup --undo` puts these back: {stranded}"
-    if names := [server.name for server in plan.servers if server.tools and not _known(server)]:
+    if names := [
+        server.name for server in plan.servers if server.tools and not _known_tools(server)
+    ]:
         yield f"The phrasebook does not know {', '.join(names)}: run `mcp-router teach`."
 
 
@@ -92,11 +94,12 @@ def _row(plan: Plan, server: Placement) -> list[str]:
     place = _place(plan, server)
     if server.tools is None:
         return [server.name, "-", "-", server.state, "-", place]
-    knows = f"knows {_known(server)}" if _known(server) else "no"
+    knows = f"knows {_known_tools(server)}" if _known_tools(server) else "no"
     return [server.name, str(len(server.tools)), f"{_tokens(server):,}", server.state, knows, place]
 
 
 def _place(plan: Plan, server: Placement) -> str:
+    """The table's `place` cell: where the server will be, and any reason or fault to report."""
     why = server.obstacle or server.why_not_started or server.fault
     if server.is_behind_gateway:
         return f"gateway, though {why}" if why else "gateway"
@@ -107,7 +110,7 @@ def _place(plan: Plan, server: Placement) -> str:
 
 
 def _with_login_advice(fault: str, plan: Plan) -> str:
-    """A server that has not moved is not in our config, so its login must name its own file."""
+    """Add `--config FILE` to a fault's login command, since our config lacks an unmoved server."""
     where = f" in {plan.listed.project}" if plan.listed.project else ""
     advice = f" --config {shlex.quote(str(plan.listed.file))}`{where}, and then setup again"
     return re.sub("(`mcp-router login [^`]*)`", lambda found: found[1] + advice, fault)
@@ -117,5 +120,6 @@ def _tokens(server: Placement) -> int:
     return sum(tool.tokens for tool in server.tools or ())
 
 
-def _known(server: Placement) -> int:
+def _known_tools(server: Placement) -> int:
+    """How many of the server's tools the phrasebook knows."""
     return sum(line is not None for line in recognised(server.tools or []))

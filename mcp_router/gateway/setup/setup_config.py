@@ -1,4 +1,4 @@
-"""Our own config: what setup has saved of each server list, and the snapshots beside it."""
+"""Reading and writing MCP Router's own config, where setup keeps a record of each server list."""
 
 import shutil
 from collections.abc import Iterable, Iterator
@@ -34,7 +34,7 @@ _LOCK_SECONDS = 600
 
 @contextmanager
 def locked() -> Iterator[None]:
-    """Keep every other setup from changing anything meanwhile."""
+    """Hold the lock that lets only one run of setup write at a time."""
     file = config_folder() / "setup.lock"
     lock = FileLock(file, timeout=_LOCK_SECONDS, mode=PRIVATE)
     make_folder(file.parent)
@@ -53,7 +53,7 @@ def locked() -> Iterator[None]:
 
 
 def _remove_own_drafts() -> None:
-    """A setup that was killed may have left a draft of any file that it writes."""
+    """Delete the temporary files that a killed run of setup may have left in our config folder."""
     root = config_folder()
     for file in (own_config(), seen_file(), root / "installed-skill.md"):
         remove_drafts_of(file)
@@ -62,24 +62,26 @@ def _remove_own_drafts() -> None:
 
 
 class SetupConfig:
-    """The config. All of it but its `server-lists` is the user's to edit, and is kept."""
+    """Our config file. Setup owns its `server-lists`, and preserves the user's other settings."""
 
     def __init__(self) -> None:
-        """Read it, if there is one. A fault in it is an `InputError`."""
+        """Read the config if it exists. A faulty config raises an `InputError`."""
         self.file = own_config()
-        document = read_config(self.file) if self.file.exists() or seen_file().exists() else {}
+        exists = self.file.exists() or seen_file().exists()
+        document = read_config(self.file) if exists else {}
         self.options = read_options(document, self.file)
         with located(self.file):
             self.lists = saved_lists(document)
         self._written = self.lists
         self.earlier_paths: list[Path] = []
-        """The old paths of the files that have been found under another name."""
+        """The paths that files had when they were saved, for each record that `recognise` found."""
 
     def recognise(self, listed: ServerList) -> None:
-        """Find the record of a list that has a gateway, and no servers on record where it stands.
+        """Recover the record of a list that has a gateway but no servers saved under its path.
 
-        The gateway's entry says where the list stood, before its project was renamed or copied.
-        And if an old version of the file has been brought back, a backup has its record.
+        That happens when a project is renamed or copied, and the gateway's entry then still names
+        the list's old path. It also happens when the user restores an old version of the
+        assistant's file, and a backup of our config then has the record.
         """
         current = self.list_at(listed.file, listed.key)
         if not listed.gateways() or (current and current.servers):
@@ -98,15 +100,18 @@ class SetupConfig:
             return
 
     def list_at(self, file: Path, key: tuple[str, ...]) -> SavedList | None:
-        """What was saved of one list."""
+        """The record of the list at `key` in `file`, if there is one."""
         return next((one for one in self.lists_of(file) if one.key == key), None)
 
     def lists_of(self, file: Path) -> list[SavedList]:
-        """What was saved of a whole file."""
+        """The records of all the lists in `file`."""
         return [one for one in self.lists if one.file == str(file)]
 
     def replace(self, file: Path, lists: Iterable[SavedList]) -> None:
-        """Save these lists in place of those from `file`. A config left with nothing is removed."""
+        """Replace the records of `file` with `lists`, and delete any snapshots left unused.
+
+        The config file is deleted if it then holds nothing but setup's defaults.
+        """
         by_place = {(one.file, one.key): one for one in lists}
         kept = []
         for old in self.lists:
@@ -117,13 +122,14 @@ class SetupConfig:
         self.lists = [*kept, *by_place.values()]
         before = self._written
         if self.lists != before or seen_file().exists():
-            self._write(is_losing=any(self._loses_an_entry(one) for one in before))
-            seen_file().unlink(missing_ok=True)  # its lists are in the config now
+            self._write(back_up=any(self._loses_an_entry(one) for one in before))
+            seen_file().unlink(missing_ok=True)  # the config has taken over this 0.1 file's lists
         self._written = self.lists
         in_use = {one.snapshots for one in self.lists}
         self._delete_snapshots(one for one in before if one.snapshots not in in_use)
 
     def _records(self) -> Iterator[SavedList]:
+        """Every record in the config, and then those in its backups, newest backup first."""
         yield from list(self.lists)
         for backup in sorted(backups_of(self.file).glob("*"), reverse=True):
             with suppress(InputError):
@@ -139,18 +145,23 @@ class SetupConfig:
 
     def _loses_an_entry(self, earlier: SavedList) -> bool:
         now = self.list_at(Path(earlier.file), earlier.key)
-        return not now or any(now.servers.get(name) != e for name, e in earlier.servers.items())
+        if not now:
+            return True
+        return any(now.servers.get(name) != entry for name, entry in earlier.servers.items())
 
-    def _write(self, *, is_losing: bool) -> None:
-        if not self.file.exists():  # in one write, as a config with no lists does not load
+    def _write(self, *, back_up: bool) -> None:
+        if not self.file.exists():
+            # Create the file together with its lists, because a config with none does not load.
             document = SETUP_DEFAULTS | {LISTS_SECTION: _as_json(self.lists)}
             write_whole(self.file, f"{to_json(document, indent=2)}\n".encode(), PRIVATE)
         edit = FileEdit(self.file)
-        for section, defaults in SETUP_DEFAULTS.items() if self.lists else ():
-            written = set(map(to_snake, value_at(edit.document, [section]) or ()))
-            edit.change([section], {k: v for k, v in defaults.items() if k not in written})
+        if self.lists:
+            for section, defaults in SETUP_DEFAULTS.items():
+                written = set(map(to_snake, value_at(edit.document, [section]) or ()))
+                missing = {key: value for key, value in defaults.items() if key not in written}
+                edit.change([section], missing)
         edit.change([], {LISTS_SECTION: _as_json(self.lists) or None})
-        edit.save(back_up=is_losing, mode=PRIVATE)
+        edit.save(back_up=back_up, mode=PRIVATE)
         is_all_ours = edit.document in (SETUP_DEFAULTS, EARLIER_DEFAULTS) and not edit.has_comments
         if is_all_ours and not self.file.is_symlink():
             self.file.unlink()
@@ -161,6 +172,7 @@ def _as_json(lists: Iterable[SavedList]) -> list[dict[str, Any]]:
 
 
 def _is_gone(saved: SavedList) -> bool:
+    """Whether the assistant's file is missing, or lacks the list that `saved` describes."""
     if not has_content(saved.file):
         return True
     with suppress(InputError):

@@ -1,6 +1,7 @@
-"""The skill that gives an assistant `/mcp-router`.
+"""Installing and removing the skill that gives an assistant the `/mcp-router` command.
 
-We keep a copy of what we installed. A skill that differs from it is the user's, and is left alone.
+Setup keeps a copy of the skill that it installed. An installed skill that differs from the copy
+belongs to the user, and is left alone.
 """
 
 import re
@@ -17,7 +18,7 @@ _SKILL = manifest.HELP_PAGE.parents[1] / "plugin" / "skills" / manifest.COMMAND 
 
 
 def install(skills: Path) -> Path | None:
-    """Put the plugin's skill in an assistant's folder of skills, and return it if it is new."""
+    """Install or update the skill in an assistant's skills folder. Return its path if it is new."""
     file = _file_in(skills)
     is_new = not file.exists()
     if not is_new and not is_ours(file):
@@ -28,7 +29,7 @@ def install(skills: Path) -> Path | None:
         lambda _: command,
         _SKILL.read_text(encoding="utf-8"),
     )
-    # So that the assistant need not ask before it runs the skill's one command, which only reads.
+    # `select` only reads, so the skill lets the assistant run it without asking the user.
     approval = f"allowed-tools: {to_json([f'Bash({command} select:*)'])}"
     text = text.replace("\n---\n", f"\n{approval}\n---\n", 1)
     remove_drafts(file.parent)

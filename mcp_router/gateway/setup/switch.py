@@ -22,11 +22,11 @@ _RETRIES = 4
 
 
 def apply(source: Source, plans: Sequence[Plan], config: SetupConfig) -> Path | None:
-    """Save the tools, and make the file as planned. Return the file's backup if it changed.
+    """Save the tools, and edit the assistant's file as planned. Return its backup if it changed.
 
     Raises:
-        InputError: The file cannot be changed without loss. The file and our config are then as
-            they were.
+        InputError: The file cannot be changed without loss. The file and our config are then left
+            as they were.
     """
     before = config.lists_of(source.file)
 
@@ -44,19 +44,20 @@ def apply(source: Source, plans: Sequence[Plan], config: SetupConfig) -> Path | 
     except InputError:
         config.replace(source.file, before)
         raise
-    with suppress(InputError):  # the move is made, and the next run would tidy up the same way
+    # The move has succeeded. If tidying our config fails, the next run of setup tidies it.
+    with suppress(InputError):
         config.replace(source.file, _to_save(plans, is_file_written=True))
     return backup
 
 
 def prepare_by_hand(source: Source, plans: Sequence[Plan], config: SetupConfig) -> None:
-    """Copy the servers that are to move into our config, for the user to take out of their file."""
+    """Copy the moving servers into our config. The user then removes them from the source file."""
     _save_tools(plans, config)
     config.replace(source.file, _to_save(plans, is_file_written=False))
 
 
 def undo(source: Source, config: SetupConfig) -> list[str]:
-    """Put the servers back and take the gateway out. Return the names of those put back.
+    """Restore a file's servers and remove the gateway's entry. Return the restored names.
 
     Raises:
         InputError: The file cannot be changed without loss, and so nothing was changed.
@@ -76,7 +77,7 @@ def undo(source: Source, config: SetupConfig) -> list[str]:
 
 
 def _edit(source: Source, config: SetupConfig, change: Callable[[FileEdit], None]) -> Path | None:
-    """Read, change and save an assistant's file, which the assistant may be rewriting too."""
+    """Read, change and save an assistant's file. Retry if the assistant writes it meanwhile."""
 
     def attempt() -> Path | None:
         with source.assistant.locked(source.file):
@@ -99,7 +100,7 @@ def _touches_file(plans: Sequence[Plan]) -> bool:
 
 
 def _changes(plan: Plan, edit: FileEdit) -> dict[str, Any]:
-    """The members of a list that are to be set. None takes a member out."""
+    """The entries to set in a plan's server list, by name. A value of None removes the entry."""
     changes: dict[str, Any] = {server.name: None for server in plan.moving}
     changes |= {server.name: server.entry for server in plan.returning}
     for name in plan.listed.gateways():
@@ -111,16 +112,16 @@ def _changes(plan: Plan, edit: FileEdit) -> dict[str, Any]:
 
 
 def _save_tools(plans: Sequence[Plan], config: SetupConfig) -> None:
-    """Save a snapshot of each server that answered. One that is down keeps its last snapshot."""
+    """Save a snapshot of each server that answered. A server that is down keeps its old one."""
     for plan in plans:
         folder = plan.saved.snapshot_folder(config.file)
         assert folder is not None
-        running = [server for server in plan.servers if not server.why_not_started]
-        wanted = {snapshot_name(server.name) for server in running}
+        enabled = [server for server in plan.servers if not server.why_not_started]
+        wanted = {snapshot_name(server.name) for server in enabled}
         for file in folder.glob("*.json"):
             if file.name not in wanted:
                 file.unlink()
-        for server in running:
+        for server in enabled:
             if server.definitions is not None:
                 save_snapshot(folder, server.name, server.definitions, PRIVATE)
             if server.listing and server.is_behind_gateway:  # so that the gateway can start lazily
@@ -129,7 +130,7 @@ def _save_tools(plans: Sequence[Plan], config: SetupConfig) -> None:
 
 
 def _to_save(plans: Sequence[Plan], *, is_file_written: bool) -> list[SavedList]:
-    """What our config is to say of a file, before or after the file itself is written."""
+    """The records of a file's lists for our config, before or after the file itself is written."""
     if not any(plan.servers or plan.stranded for plan in plans):
         return []
     lists = []
@@ -143,13 +144,15 @@ def _to_save(plans: Sequence[Plan], *, is_file_written: bool) -> list[SavedList]
 
 
 def _with_servers(plan: Plan, *, is_file_written: bool) -> SavedList:
+    """The plan's saved list, with the server entries that our config must hold at this stage."""
     servers = {server.name: server.entry for server in plan.behind_gateway}
     changes: dict[str, Any] = {}
     if not plan.gateway:
         servers |= plan.stranded
     if not is_file_written:
         # A returning entry stays in our config until the assistant's file has it, so that a crash
-        # cannot lose it. An outdated list stays outdated for as long, so that nothing serves it.
+        # cannot lose it. Until then the list keeps its old format number, because no gateway
+        # serves an outdated list.
         servers |= {server.name: server.entry for server in plan.returning}
         changes["copies"] = tuple(name for name in servers if name in plan.listed.entries)
         if plan.earlier and plan.returning:

@@ -1,11 +1,12 @@
-"""Taking members out of a JSONC, TOML or YAML text and putting others in, and nothing besides.
+"""Adding and removing members in JSONC, TOML or YAML text, without changing the rest of the text.
 
-Loading a file and dumping it again would reformat it, and the libraries that keep comments drop
-those that follow a deleted member. So each editor only finds where the members are, and splices
-the text. A comment inside a member that is taken out stays behind, on a line of its own.
+A member is one name and its value in an object. Loading a file and dumping it again would reformat
+it, and the libraries that keep comments drop the comments that follow a deleted member. So each
+format's editor only finds where the members are, and splices the text. A comment inside a removed
+member stays behind, on a line of its own.
 
-The text is known to be valid. An editor may still get an unusual layout wrong, such as an inline
-table, so the caller reads the result back before it believes it.
+The editors assume that the text is valid. An editor may still get an unusual layout wrong, such as
+an inline table, so the caller must parse the result and check it.
 """
 
 import json
@@ -25,20 +26,24 @@ from mcp_router.files import jsonc
 from mcp_router.files.reader import YAML_SUFFIXES
 
 Key = Sequence[str]
+"""The path of names that leads from the top of a document to an object."""
 Span = tuple[int, int]
+"""The start and end offsets of a piece of text."""
 Added = Mapping[str, Any] | str
-"""Members, or one member's own lines."""
+"""What to add to an object: either values by name, or the ready-made text of one member."""
 
 
 class Syntax(NamedTuple):
-    """One format's operations. Each is given a text, and most the key of an object in it."""
+    """The operations on the text of one file format."""
 
     comments: Callable[[str], list[Span]]
+    """`comments(text)` finds every comment."""
     spans: Callable[[str, Key, str], list[Span]]
-    """Where a member is. In TOML its statements need not stand together."""
+    """`spans(text, key, name)` finds a member. A TOML member may be spread over several spans."""
     edit: Callable[[str, Key, Collection[str], Added], str]
-    """Take these names out, and put these members in."""
+    """`edit(text, key, taken, added)` returns the text without `taken` and with `added`."""
     write: Callable[[Mapping[str, Any]], str]
+    """`write(document)` returns the text of a whole document."""
 
     def with_comments(self, text: str, key: Key, name: str) -> str:
         """A member's lines as they stand, with the comments just above it and beside it."""
@@ -56,8 +61,9 @@ class Syntax(NamedTuple):
         return text[start:end].rstrip() + beside + "\n"
 
     def without_comments(self, text: str, comments: Counter[str]) -> str:
-        """The text less so many of each comment, where they stand on lines of their own."""
-        cuts, left = [], comments.copy()
+        """Remove each of `comments` as often as it is counted, where it is alone on its line."""
+        cuts = []
+        left = comments.copy()
         for start, end in self.comments(text):
             if left[text[start:end]] > 0 and not text[_line_start(text, start) : start].strip():
                 left[text[start:end]] -= 1
@@ -66,7 +72,7 @@ class Syntax(NamedTuple):
 
 
 def syntax_of(suffix: str) -> Syntax:
-    """The format that the reader takes a file's suffix for."""
+    """The syntax for a file's suffix. An unknown suffix means JSONC, as it does to the reader."""
     if suffix.lower() == ".toml":
         return Syntax(_toml_comments, _toml_spans, _edit_toml, tomli_w.dumps)
     if suffix.lower() in YAML_SUFFIXES:
@@ -89,11 +95,10 @@ def _indent_at(text: str, at: int) -> str:
 
 
 def _without(text: str, cuts: Sequence[Span], comments: Sequence[Span]) -> str:
-    """The text less the cuts, but with their comments. A line that is left blank goes too."""
+    """Remove the `cuts`, but keep any `comments` inside them. A line left blank is removed too."""
     for start, end in sorted(cuts, reverse=True):
-        kept = "".join(
-            f"{_indent_at(text, a)}{text[a:b]}\n" for a, b in comments if start <= a < end
-        )
+        inside = [(first, last) for first, last in comments if start <= first < end]
+        kept = "".join(f"{_indent_at(text, first)}{text[first:last]}\n" for first, last in inside)
         line = _line_start(text, start)
         rest = re.compile(r"[ \t]*\n").match(text, end)
         if rest and text[end - 1] != "\n" and not text[line:start].strip():
@@ -110,6 +115,7 @@ class _Member(NamedTuple):
     start: int
     end: int
     comma: int | None
+    """The offset of the comma after the member, if there is one."""
 
 
 def _json_comments(text: str) -> list[Span]:
@@ -119,7 +125,9 @@ def _json_comments(text: str) -> list[Span]:
 def _json_object(text: str, key: Key, start: int = 0) -> tuple[list[_Member], int]:
     """The members of the object at `key`, and where its closing brace is."""
     members: list[_Member] = []
-    depth, name, end = 0, None, start
+    depth = 0
+    name = None  # the token that names the member being read
+    end = start
     for token in jsonc.TOKEN.finditer(text, start):
         mark = token[0][0]
         if mark == "/":
@@ -159,6 +167,7 @@ def _edit_json(text: str, key: Key, taken: Collection[str], added: Added) -> str
         else:
             cuts.append((member.start, member.comma + 1))
     if kept and kept[-1].comma is not None and members[-1].comma is None:
+        # The object had no trailing comma, so its new last member must not have one either.
         cuts.append((kept[-1].comma, kept[-1].comma + 1))
     text = _without(text, cuts, _json_comments(text))
     if not added:
@@ -183,17 +192,21 @@ def _write_json(document: Mapping[str, Any], indent: str = "  ") -> str:
 
 # TOML
 
-_TOML_TEXT = re.compile(
+# Strings are matched as well as comments, so that a `#` inside a string is not taken for a comment.
+_TOML_STRING_OR_COMMENT = re.compile(
     r'''"""(?:[^\\]|\\.)*?"{3,5}|\'\'\'.*?'{3,5}|"(?:[^"\\]|\\.)*"|'[^']*'|#[^\r\n]*''', re.S
 )
 
 
 def _toml_comments(text: str) -> list[Span]:
-    return [found.span() for found in _TOML_TEXT.finditer(text) if found[0][0] == "#"]
+    return [found.span() for found in _TOML_STRING_OR_COMMENT.finditer(text) if found[0][0] == "#"]
 
 
 def _toml_statements(text: str) -> Iterator[tuple[list[str], Span]]:
-    """Each header and assignment, with its keys. It ends at the first line where it parses."""
+    """Each table header and assignment, as its full key and its span.
+
+    A statement may have several lines. It ends with the first line at which it parses.
+    """
     table: list[str] = []
     start = 0
     for line in re.finditer(r"[^\n]*\n", text):
@@ -223,7 +236,7 @@ def _edit_toml(text: str, key: Key, taken: Collection[str], added: Added) -> str
     if not added:
         return text
     lines = added if isinstance(added, str) else tomli_w.dumps(nested(key, added))
-    if not key:  # after a table's header it would be that table's
+    if not key:  # a top-level member goes first, or it would belong to the last table
         return lines + text
     return f"{text.rstrip()}\n\n{lines}".lstrip("\n")
 
@@ -236,7 +249,7 @@ def _yaml_comments(text: str) -> list[Span]:
     for token in YAML(typ="safe", pure=True).scan(text):
         if isinstance(token, ScalarToken):
             start, end = token.start_mark.index, token.end_mark.index
-            if token.style in ("|", ">"):  # its first line may end in a comment
+            if token.style in ("|", ">"):  # a block scalar's header line may end in a comment
                 start = min(end, f"{text}\n".index("\n", start))
             blanked[start:end] = re.sub(".", " ", text[start:end])
     return [found.span() for found in re.finditer(r"#[^\r\n]*", "".join(blanked))]
@@ -250,7 +263,7 @@ def _yaml_members(text: str, key: Key) -> tuple[dict[str, Span], int]:
     if node.flow_style or not node.value:
         return {}, 0
     column = node.value[0][0].start_mark.column
-    # A member is its first line, and all that is indented further or is an item of its list.
+    # A member is its first line, plus the following lines that are indented further or list items.
     member = re.compile(rf".*\n(?:(?:[ \t]*(?:#.*)?\r?\n)*(?: {{{column}}}[ -].*\S.*\n))*")
     spans = {}
     for name, _ in node.value:
@@ -277,7 +290,7 @@ def _edit_yaml(text: str, key: Key, taken: Collection[str], added: Added) -> str
 
 
 def _write_yaml(document: Mapping[str, Any]) -> str:
-    """Values are written as JSON, which YAML 1.1 and 1.2 read alike; a bare `on` they do not."""
+    """Write YAML with JSON values, since YAML 1.1 and 1.2 disagree on bare words such as `on`."""
     lines = []
     for name, value in document.items():
         is_plain = re.fullmatch(r"(?!(?i:y|n|yes|no|on|off|true|false|null)$)[A-Za-z][\w-]*", name)

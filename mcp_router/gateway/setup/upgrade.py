@@ -1,4 +1,4 @@
-"""Taking out of an assistant's files what version 0.1 put there, besides the gateway's entry."""
+"""Removing the hooks and settings that version 0.1 wrote into an assistant's files."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -12,11 +12,13 @@ from mcp_router.servers.lists import gateway_variables
 from mcp_router.servers.saved_lists import SavedList
 
 _HOOK_TOOLS = ("mcp_suggest_tools", "mcp_approve_call")
-_GRACE_KEY, _OUR_GRACE = "mcp_optional_startup_grace_ms", 9_999
+# Version 0.1 gave this Codex setting this value. Any other value is the user's own.
+_GRACE_KEY = "mcp_optional_startup_grace_ms"
+_OUR_GRACE = 9_999
 
 
 def remove_hooks(lists: Iterable[SavedList]) -> Iterator[Path]:
-    """Take our hooks out of the files that go with these lists, and yield each file that changed.
+    """Remove the hooks that version 0.1 installed for these lists. Yield each changed file.
 
     Raises:
         InputError: A file cannot be changed without loss.
@@ -29,7 +31,7 @@ def remove_hooks(lists: Iterable[SavedList]) -> Iterator[Path]:
 
 
 def remove_settings(edit: FileEdit, lists: Iterable[SavedList]) -> None:
-    """Take Codex's grace setting, and `required` in the gateway's entry, out of a list's file."""
+    """Remove version 0.1's startup grace period for Codex, and its gateway's `required` key."""
     for saved in lists:
         if saved.is_outdated and edit.document.get(_GRACE_KEY) == _OUR_GRACE:
             edit.change([], {_GRACE_KEY: None})
@@ -51,7 +53,7 @@ def _hook_files(saved: SavedList) -> Iterator[Path]:
 
 
 def _may_have_our_hooks(file: Path) -> bool:
-    """A fault in a file that we never touched is not ours to report."""
+    """Search the raw bytes, so that a malformed file without our hooks causes no error."""
     with suppress(OSError):
         data = file.read_bytes().replace(b"\0", b"")  # UTF-16 pads each letter with a NUL
         return any(tool.encode() in data for tool in _HOOK_TOOLS)
@@ -59,6 +61,7 @@ def _may_have_our_hooks(file: Path) -> bool:
 
 
 def _remove_hooks_from(file: Path) -> bool:
+    """Remove our hooks from one file, and return whether the file had any."""
     edit = FileEdit(file)
     events = value_at(edit.document, ["hooks"])
     if not isinstance(events, dict):
@@ -72,13 +75,13 @@ def _remove_hooks_from(file: Path) -> bool:
         edit.change([], {"hooks": None})
     if edit.document or edit.has_comments or edit.earlier_form() or file.is_symlink():
         edit.save()
-    else:  # we made the file, to hold the hooks
+    else:  # version 0.1 created the file only to hold the hooks
         file.unlink()
     return True
 
 
 def _without_ours(groups: Any) -> Any:
-    """One event's groups of hooks, less our hooks. None means that it had no others."""
+    """One event's groups of hooks without our hooks, or None if no other hook remains."""
     if not groups or not isinstance(groups, list):
         return groups
     kept = []
