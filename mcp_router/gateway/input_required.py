@@ -1,10 +1,12 @@
-"""Putting a server's questions to the client whose request raised them.
+"""Passing a server's questions (elicitations and roots requests) to the client that made the call.
 
-A client before revision 2026-07-28 is sent each question as a request. A newer one can only be
-answered "input required", and then repeats its request with the answers. A server of that
-revision works the same way, so its result passes through and we keep nothing. An older server
-stays in mid-call while it waits. Its call is parked here under a random `requestState`, and the
-repeated request takes it up again instead of calling twice.
+A client older than revision 2026-07-28 is sent each question as a request. A modern client cannot
+be sent requests. It gets an "input required" result instead, and then repeats its request with the
+answers. Each repetition is a round.
+
+A modern server works the same way, so its result passes through and the gateway keeps no state. An
+older server keeps its call open while it waits for the answer. The gateway parks that call under a
+random `requestState`, and the repeated request resumes the call, so the tool does not run twice.
 """
 
 import asyncio
@@ -25,9 +27,9 @@ from mcp_router.router.client.timings import Timings
 Context = ServerRequestContext[Any]
 Result = TypeVar("Result", bound=types.Result)
 
-_OUR_STATE = "mcp-router:"
-# These describe one hop, and the SDK writes them anew for the next.
-_OWN_META = {
+_STATE_PREFIX = "mcp-router:"
+# These `_meta` keys describe one connection. The SDK writes its own when it forwards a request.
+_PER_HOP_META = {
     "progress_token",
     types.PROTOCOL_VERSION_META_KEY,
     types.CLIENT_INFO_META_KEY,
@@ -42,7 +44,10 @@ def is_modern(context: Context) -> bool:
 
 
 def identity_of(context: Context) -> object:
-    """Stdio has one client. Over HTTP, only a session ties two requests together."""
+    """A value that is equal for two requests only if they surely come from the same client.
+
+    Stdio has one client. Over HTTP, only a session ID ties two requests together.
+    """
     if context.request is None:
         return "stdio"
     session = context.request.headers.get(MCP_SESSION_ID)
@@ -50,8 +55,9 @@ def identity_of(context: Context) -> object:
 
 
 async def ask_older(context: Context, question: Question) -> Answer:
-    """Send the question as a request: over HTTP, on the stream of the request that raised it."""
-    if isinstance(asked := question.params, types.ElicitRequestURLParams):
+    """Send a question to an older client. Over HTTP it goes on the stream of the client's call."""
+    asked = question.params
+    if isinstance(asked, types.ElicitRequestURLParams):
         asked.elicitation_id = asked.elicitation_id or secrets.token_hex(8)  # newer servers omit it
     stream = None if context.request is None else context.request_id
     try:
@@ -73,39 +79,44 @@ class ClientRequest:
 
     def __init__(self, context: Context) -> None:
         given = context.params or {}
-        brought = {key: given[key] for key in ("inputResponses", "requestState") if key in given}
+        resumption = {key: given[key] for key in ("inputResponses", "requestState") if key in given}
+        meta = context.meta or {}
         self.context = context
-        """That of the latest round."""
+        """The context of the latest round."""
         self.caller = Caller(
             capabilities=context.session.client_capabilities or types.ClientCapabilities(),
             channel=self._ask,
             identity=identity_of(context),
-            meta={k: v for k, v in (context.meta or {}).items() if k not in _OWN_META},
-            resumption=brought if is_modern(context) else None,
+            meta={key: value for key, value in meta.items() if key not in _PER_HOP_META},
+            resumption=resumption if is_modern(context) else None,
             on_progress=self._report_progress,
         )
         self.questions: dict[str, tuple[Question, asyncio.Future[Answer]]] = {}
+        """The unanswered questions by key, each with the future that receives its answer."""
         self.needs_client = asyncio.Event()
+        """Set when there is something to send to the client: a question, or the result."""
         self._keys = map(str, itertools.count(1))
 
     async def _report_progress(
         self, progress: float, total: float | None, message: str | None
     ) -> None:
-        """Tell the client, if it asked to be told."""
+        """Send progress to the client, if the latest round asked for progress."""
         await self.context.session.report_progress(progress, total, message)
 
     def resume(self, context: Context, answers: types.InputResponses) -> None:
-        """Begin another round. A question that it does not answer is asked again."""
+        """Begin another round with the client's answers. An unanswered question is asked again."""
         self.context = context
         for key, (question, answer) in list(self.questions.items()):
-            if isinstance(given := answers.get(key), _answer_type(question)) and not answer.done():
+            given = answers.get(key)
+            if isinstance(given, _answer_type(question)) and not answer.done():
                 answer.set_result(given)
                 del self.questions[key]
 
     async def _ask(self, question: Question) -> Answer:
         if not is_modern(self.context):
             return await ask_older(self.context, question)
-        key, answer = next(self._keys), asyncio.Future[Answer]()
+        key = next(self._keys)
+        answer = asyncio.Future[Answer]()
         self.questions[key] = question, answer
         self.needs_client.set()
         try:
@@ -115,7 +126,7 @@ class ClientRequest:
 
 
 class ParkedCalls:
-    """Serves requests on behalf of their clients, and keeps those that wait for an answer."""
+    """Runs clients' requests, and holds each call that is waiting for its client's answer."""
 
     def __init__(self, timings: Timings) -> None:
         self._timings = timings
@@ -127,20 +138,22 @@ class ParkedCalls:
         params: types.InputResponseRequestParams,
         work: Callable[[Caller], Awaitable[Result]],
     ) -> Result | types.InputRequiredResult:
-        """The result of `work`, or the questions that it is waiting on."""
-        if (state := params.request_state or "").startswith(_OUR_STATE):
+        """Run `work`, or resume its parked call. Return the result, or the open questions."""
+        state = params.request_state or ""
+        if state.startswith(_STATE_PREFIX):
             request, task = self._unpark(state, context)
             request.resume(context, params.input_responses or {})
             return await self._round(request, task)
         request = ClientRequest(context)
-        able = request.caller.capabilities
-        if is_modern(context) and (able.elicitation or able.roots):
+        capabilities = request.caller.capabilities
+        if is_modern(context) and (capabilities.elicitation or capabilities.roots):
             return await self._round(request, asyncio.create_task(on_behalf(request.caller, work)))
         return await on_behalf(request.caller, work)
 
     async def _round(
         self, request: ClientRequest, task: asyncio.Task[Result | types.InputRequiredResult]
     ) -> Result | types.InputRequiredResult:
+        """Wait until the task finishes or asks a question. If it asks, park the call."""
         task.add_done_callback(lambda _: request.needs_client.set())
         try:
             while not (request.questions or task.done()):
@@ -151,7 +164,7 @@ class ParkedCalls:
             raise
         if not request.questions:
             return task.result()
-        state = _OUR_STATE + secrets.token_urlsafe()
+        state = _STATE_PREFIX + secrets.token_urlsafe()
         expiry = asyncio.get_running_loop().call_later(self._timings.parked, self._expire, state)
         self._parked[state] = request, task, expiry
         questions: types.InputRequests = {key: q for key, (q, _) in request.questions.items()}
@@ -174,17 +187,18 @@ class ParkedCalls:
 async def on_behalf(
     caller: Caller, work: Callable[[Caller], Awaitable[Result]]
 ) -> Result | types.InputRequiredResult:
-    """The result of `work`, or a server's own input-required result, as ours."""
+    """Run `work` for a caller, and return its result or the server's input-required result."""
     result: Result | types.InputRequiredResult
     try:
         result = await work(caller)
     except InputRequired as required:
         result = required.result
-    if result.meta:  # or the SDK would sign our reply with the name of the server behind us
+    if result.meta:  # the reply must name the gateway as its server, and not the server behind it
         result.meta.pop(types.SERVER_INFO_META_KEY, None)
     return result
 
 
 def _subject(context: Context) -> list[object]:
+    """The parts of a request that must be the same when the client repeats it with answers."""
     given = context.params or {}
     return [context.method, *map(given.get, ("name", "uri", "arguments"))]

@@ -1,4 +1,4 @@
-"""The prompts of many servers as those of one. A prompt is named as a tool is."""
+"""Merging the prompts of many servers into one list. Prompts are named the same way as tools."""
 
 from mcp import MCPError, types
 
@@ -20,7 +20,10 @@ async def list_prompts(dispatcher: Dispatcher) -> list[types.Prompt]:
 
 
 async def find_prompt(dispatcher: Dispatcher, name: str) -> tuple[Server, str]:
-    """The server of the prompt that goes by a name, and its own name for it."""
+    """The server that has the named prompt, and the server's own name for the prompt.
+
+    Raises `MCPError` if the name matches no prompt, or the prompts of several servers.
+    """
     known = {}
     for server in await open_servers(dispatcher):
         for prompt in server.listing.prompts:

@@ -1,7 +1,7 @@
-"""The resources of many servers as those of one.
+"""Merging the resources of many servers into one list, and finding the server for a URI.
 
-A resource keeps its URI, so that links and mentions in text stay true. Only where that URI would
-lead to another server is it written `mcp-router:SERVER/URI`.
+A resource keeps its URI, so that links and mentions in text stay valid. Only a URI that would lead
+to another server is rewritten, as `mcp-router:SERVER/URI`.
 """
 
 import asyncio
@@ -26,15 +26,15 @@ _MOST_LINKS = 10_000
 
 
 class Resources:
-    """Covers only the servers that the router's policy leaves open."""
+    """Lists and reads the resources of the servers that the router's policy allows."""
 
     def __init__(self, dispatcher: Dispatcher) -> None:
         self._dispatcher = dispatcher
         self._linked: dict[str, str] = {}
-        """The server of each link that no listing accounts for, oldest first."""
+        """The server of each URI that a result linked to and no server lists, oldest first."""
 
     async def listed(self, kind: Kind, field: str) -> list[Any]:
-        """Every resource, or every template. `field` holds an item's URI."""
+        """Every resource or every template. `field` names the attribute with an item's URI."""
         items: dict[str, Any] = {}
         for server in await open_servers(self._dispatcher, kind):
             for item in getattr(server.listing, kind):
@@ -45,25 +45,26 @@ class Resources:
         return list(items.values())
 
     async def read(self, uri: str, caller: Caller) -> types.ReadResourceResult:
-        """A resource, from the first server that can read it of those that it may belong to."""
-        *others, (last, bare) = await self.find(uri)
-        for server, _ in others:
+        """Read a resource, trying each server that it may belong to until one succeeds."""
+        candidates = await self.find(uri)
+        last, own_uri = candidates[-1]
+        for server, _ in candidates[:-1]:
             with suppress(MCPError):
-                return await server.request(lambda client: client.read_resource(bare), caller)
-        result = await last.request(lambda client: client.read_resource(bare), caller)
+                return await server.request(lambda client: client.read_resource(own_uri), caller)
+        result = await last.request(lambda client: client.read_resource(own_uri), caller)
         for contents in result.contents:
-            if contents.uri == bare:
+            if contents.uri == own_uri:
                 contents.uri = uri
         return result
 
     async def find(self, uri: str) -> list[tuple[Server, str]]:
         """The servers that a URI may belong to, likeliest first, each with its own URI for it."""
-        servers = [
-            s for s in await open_servers(self._dispatcher) if s.listing.capabilities.resources
-        ]
+        allowed = await open_servers(self._dispatcher)
+        servers = [server for server in allowed if server.listing.capabilities.resources]
         if uri.startswith(_QUALIFIED):
-            name, _, bare = uri.removeprefix(_QUALIFIED).partition("/")
-            if named := [(server, bare) for server in servers if server.name == unquote(name)]:
+            name, _, own_uri = uri.removeprefix(_QUALIFIED).partition("/")
+            named = [(server, own_uri) for server in servers if server.name == unquote(name)]
+            if named:
                 return named
         found = self._claiming(uri, servers) or _by_scheme(uri, servers)
         if not found and len(servers) != 1:
@@ -71,7 +72,7 @@ class Resources:
         return [(server, uri) for server in found or servers]
 
     async def note_links(self, server: str, blocks: Iterable[types.ContentBlock]) -> None:
-        """See to it that each link in a server's result leads back to that server."""
+        """Remember or rewrite each link in a server's result, so that it leads to that server."""
         for link in (block for block in blocks if isinstance(block, types.ResourceLink)):
             claiming = self._claiming(link.uri, await open_servers(self._dispatcher))
             if not claiming:
@@ -82,6 +83,7 @@ class Resources:
                 link.uri = qualified(server, link.uri)
 
     def _claiming(self, uri: str, servers: list[Server]) -> list[Server]:
+        """The server that lists or has linked to a URI, or else those with a matching template."""
         for server in servers:
             if uri in _uris_of(server):
                 return [server]
@@ -92,7 +94,11 @@ class Resources:
 
 
 async def open_servers(dispatcher: Dispatcher, refreshed: Kind | None = None) -> list[Server]:
-    """The servers that policy leaves open. Many change a list unannounced, hence `refreshed`."""
+    """The servers that the router's policy allows.
+
+    `refreshed` names a kind of list to fetch again first, because many servers change their lists
+    without a notification.
+    """
     await dispatcher.pool.wait_for_start()
     servers = list(dispatcher.directory.open_servers().values())
     if refreshed:

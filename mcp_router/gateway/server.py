@@ -1,7 +1,9 @@
 """A router's tools, and the prompts and resources of its servers, as one MCP server.
 
 A call goes from `Gateway._call_tool` to `Dispatcher.dispatch`, which asks the `Directory` whether
-it is allowed, and then on to `Server.call_tool` and `Session.request`.
+the call is allowed, and then on to `Server.call_tool` and `Session.request`.
+
+A "modern" client speaks MCP revision 2026-07-28 or later, and an "older" client an earlier one.
 """
 
 import asyncio
@@ -43,23 +45,27 @@ from mcp_router.serving.streamable_http import serve_http
 
 logger = logging.getLogger(__name__)
 
-_FOR_THE_CLIENT = (types.URL_ELICITATION_REQUIRED, types.MISSING_REQUIRED_CLIENT_CAPABILITY)
-# Revision 2026-07-28 forbids these error codes, so its clients get the nearest one that it has.
+_CODES_FOR_THE_CLIENT = (types.URL_ELICITATION_REQUIRED, types.MISSING_REQUIRED_CLIENT_CAPABILITY)
+# Revision 2026-07-28 forbids these error codes, so a modern client gets the nearest valid code.
 _RETIRED_CODES = {
     RESOURCE_NOT_FOUND: types.INVALID_PARAMS,
     types.URL_ELICITATION_REQUIRED: types.INTERNAL_ERROR,
 }
-# Over HTTP the servers are shared, so no one client's roots may become theirs.
+# What the servers are told over HTTP. Many clients share them there, so roots are not offered.
 _ANY_CLIENT = types.ClientCapabilities.model_validate({"elicitation": {"form": {}, "url": {}}})
 
 
 class Gateway:
-    """On stdio the servers start with the client's first request, and are told what it can do.
+    """An MCP server that stands in front of the servers in a config, and follows its changes.
+
+    On stdio the servers start at the client's first request, so that they can be told the client's
+    capabilities. Over HTTP they start at once.
 
     Args:
         load: Reads the config. It is called again whenever one of the config's files changes.
-        must_connect: If the config does not load at first, serve the cause and no server, and do
-            not raise it. An assistant shows no one why a server of its has exited.
+        must_connect: If the config does not load at startup, run with no servers and report the
+            error to the client, instead of raising it. An assistant does not show its user why
+            an MCP server exited.
     """
 
     def __init__(self, load: Callable[[], Config], *, must_connect: bool = False) -> None:
@@ -72,7 +78,7 @@ class Gateway:
         if must_connect:
             self._reload()
         else:
-            self._take(load())
+            self._use_config(load())
         self._parked = ParkedCalls(self._pool.timings)
         self._resources = Resources(self._dispatcher)
         self._subscriptions = Subscriptions(self._dispatcher, self._resources)
@@ -93,7 +99,7 @@ class Gateway:
             on_subscriptions_listen=self._subscriptions.listen,
             get_tool_input_schema=lambda name: None,  # or the SDK lists all tools for each call
         )
-        self.server.middleware.append(self._greet)
+        self.server.middleware.append(self._middleware)
         self.server.add_notification_handler(
             "notifications/initialized", types.NotificationParams, self._subscriptions.tell_older
         )
@@ -118,8 +124,10 @@ class Gateway:
     def _start(self, default_caller: Caller) -> None:
         if not self._tasks:
             self._pool.start(default_caller)
-            work = self._subscriptions.run(), self._follow_config()
-            self._tasks = list(map(asyncio.create_task, work))
+            self._tasks = [
+                asyncio.create_task(self._subscriptions.run()),
+                asyncio.create_task(self._follow_config()),
+            ]
 
     async def _follow_config(self) -> None:
         while True:
@@ -129,10 +137,11 @@ class Gateway:
 
     def _reload(self) -> None:
         try:
-            # If the fault is in a file that it names, reading it again would repeat its warnings.
+            # The fault may be in a file that the config names. Rereading an unchanged config on
+            # each retry would only repeat the config's warnings.
             if self._last_read is None or self._last_read.is_stale():
                 self._last_read = self._load()
-            self._take(self._last_read)
+            self._use_config(self._last_read)
         except InputError as error:
             effect = "its last good version is in force" if self._config else "no server is served"
             fault = inert(f"MCP Router's config does not load, so {effect}. {error}")
@@ -140,17 +149,19 @@ class Gateway:
                 logger.error("%s", fault)
             self._load_fault = self._dispatcher.config_fault = fault
 
-    def _take(self, config: Config) -> None:
+    def _use_config(self, config: Config) -> None:
         old = self._config
         if old is None or self._load_fault or (config, config.settings) != (old, old.settings):
             self._dispatcher.configure(config)
         if config.is_outdated:
             logger.error("%s", self._dispatcher.config_fault)
-        self._config, self._load_fault = config, ""
+        self._config = config
+        self._load_fault = ""
 
-    async def _greet(self, ctx: Context, call_next: CallNext) -> HandlerResult:
-        if is_modern(ctx) and (able := ctx.session.client_capabilities):
-            self._start(Caller(able))
+    async def _middleware(self, ctx: Context, call_next: CallNext) -> HandlerResult:
+        """Start the servers, replace retired error codes, and complete the handshake's reply."""
+        if is_modern(ctx) and (capabilities := ctx.session.client_capabilities):
+            self._start(Caller(capabilities))
         try:
             result = await call_next(ctx)
         except MCPError as error:
@@ -163,16 +174,16 @@ class Gateway:
         if ctx.method == "initialize":
             hello = types.InitializeRequestParams.model_validate(ctx.params)
             self._start(Caller(hello.capabilities, self._ask_unprompted))
-            can_be_told = ctx.session.can_send_request
+            can_be_notified = ctx.session.can_send_request
             for kind in ("tools", "prompts", "resources"):
-                result["capabilities"][kind]["listChanged"] = can_be_told
-            result["capabilities"]["resources"]["subscribe"] = can_be_told
+                result["capabilities"][kind]["listChanged"] = can_be_notified
+            result["capabilities"]["resources"]["subscribe"] = can_be_notified
         with anyio.move_on_after(self._pool.timings.greeting):
             await self._pool.wait_for_start()
         return result | {"instructions": self._dispatcher.instructions()}
 
     async def _ask_unprompted(self, question: Question) -> Answer:
-        """A question that no call raised, for the one client on stdio."""
+        """Ask the one stdio client a question that a server raised outside any call."""
         return await ask_older(await asyncio.shield(self._subscriptions.sole_client), question)
 
     async def _list_tools(self, context: Context, params: object) -> types.ListToolsResult:
@@ -195,8 +206,9 @@ class Gateway:
         result, server, error = outcome
         if error and error.code == types.URL_ELICITATION_REQUIRED and is_modern(context):
             return result  # its text has the URL, for the model to pass on
-        # An executor reports its tool's error to the model, unless only the client can act on it.
-        if error and (params.name not in EXECUTORS or error.code in _FOR_THE_CLIENT):
+        # An executor meta-tool returns an error as a result for the model to read, unless only
+        # the client can act on that error.
+        if error and (params.name not in EXECUTORS or error.code in _CODES_FOR_THE_CLIENT):
             raise MCPError.from_error_data(error)
         await self._resources.note_links(server, result.content)
         is_object = isinstance(result.structured_content, dict | None)
@@ -247,9 +259,10 @@ class Gateway:
             server, ref.uri = (await self._resources.find(ref.uri))[0]
         argument = params.argument.model_dump()
         known = params.context.arguments if params.context else None
-        # A completion has one round, so its client can be asked nothing.
+        # A completion cannot return "input required", so the server may not ask the client.
         caller = replace(ClientRequest(context).caller, capabilities=types.ClientCapabilities())
-        try:  # the oldest revision has completions, but no capability that says so
+        # Ask even a server that declares no completions: the oldest revision has no such flag.
+        try:
             result = await on_behalf(
                 caller,
                 partial(server.request, lambda client: client.complete(ref, argument, known)),

@@ -1,4 +1,7 @@
-"""How each server is, and what has come apart since setup. It starts the servers to see."""
+"""The checks behind `mcp-router status`.
+
+They start each server to learn its state, and look for what has broken since setup ran.
+"""
 
 import math
 import shutil
@@ -23,24 +26,24 @@ from mcp_router.servers.lists import ServerList, from_saved, lists_in
 from mcp_router.servers.saved_lists import SavedList
 
 _APPLY = "run `mcp-router setup --apply`"
-_LAST_CALLS = 2
+_CALLS_TO_CHECK = 2
 
 
 class Row(NamedTuple):
-    """One server."""
+    """One server's row in the status table."""
 
     server: str
     place: str
     state: str
     tools: int | None = None
     error: str = ""
-    """Why it cannot be used, or else the last thing that went wrong with it."""
+    """Why the server cannot be used, or else the last thing that went wrong with it."""
     advice: str = ""
 
 
 @dataclass
 class Status:
-    """All that was found. A problem needs mending, and a note does not."""
+    """The findings of `examine`. A problem needs fixing, and a note is only advice."""
 
     rows: list[Row] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
@@ -54,7 +57,10 @@ class Status:
         return not self.problems and states.isdisjoint(["unavailable", UNAUTHORIZED])
 
     async def examine(self, file: Path, flags: Mapping[str, Any]) -> None:
-        """Look at each gateway that a config has here, as its assistant would start it."""
+        """Check each of the config's gateways that applies in this folder.
+
+        Each gateway's servers are started as they would be for that gateway's assistant.
+        """
         flags = {**flags, "lazy": False}
         try:
             config = load(file, flags)
@@ -79,7 +85,7 @@ class Status:
         self._pool = Pool()
         dispatcher = Dispatcher(self._pool)
         dispatcher.configure(config)
-        dispatcher.recorder.file = None
+        dispatcher.recorder.file = None  # checking the servers must not add to the activity log
         logs = self._logs_by_server(config)
         async with self._pool:
             await self._pool.wait_for_start(patience=math.inf)
@@ -127,12 +133,12 @@ class Status:
 
 
 def _row(server: Server, tools: int, log: Sequence[Activity], config: Config) -> Row:
-    home = next((one.assistant for one in config.lists if server.name in one.servers), "")
-    row = Row(server.name, f"gateway of {home}" if home else "gateway", server.state.value, tools)
+    owner = next((one.assistant for one in config.lists if server.name in one.servers), "")
+    row = Row(server.name, f"gateway of {owner}" if owner else "gateway", server.state.value, tools)
     if server.state is not State.READY:
-        return row._replace(tools=None, error=server.error, advice=_way_out(server, config))
+        return row._replace(tools=None, error=server.error, advice=_advice_for(server, config))
     # Many servers list their tools for anyone, and ask for a login only when a tool is called.
-    calls = [activity for activity in log if activity.kind == "call"][-_LAST_CALLS:]
+    calls = [activity for activity in log if activity.kind == "call"][-_CALLS_TO_CHECK:]
     if calls and all(call.outcome == UNAUTHORIZED for call in calls):
         error = f"{_time_of(calls[-1])}: its last calls were refused as unauthorized (401)"
         mend = "Run `mcp-router login`, or renew its key" if server.login else "Renew its key"
@@ -160,7 +166,7 @@ def _entry_problems(listed: ServerList) -> Iterator[str]:
             yield f"The entry {name} in {listed.file} starts {program}, which has gone: {_APPLY}."
 
 
-def _way_out(server: Server, config: Config) -> str:
+def _advice_for(server: Server, config: Config) -> str:
     if "`mcp-router " in server.error:
         return ""  # the error names its own remedy
     spec = server.spec

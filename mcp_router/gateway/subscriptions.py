@@ -21,37 +21,43 @@ from mcp_router.router.client.server import Server
 from mcp_router.router.dispatcher import Dispatcher
 
 Watches = dict[str, tuple[str, str]]
-"""One client's subscriptions: each URI as it wrote it, with the server and the server's own URI."""
+"""One client's subscriptions. Each URI that the client sent maps to a server and its own URI."""
 
 
 class Subscriptions:
-    """A client of revision 2026-07-28 asks to be told. An older one is told while it stays."""
+    """Forwards the servers' change notifications to the gateway's clients.
+
+    A client of revision 2026-07-28 or later opens a `subscriptions/listen` stream for them. An
+    older client is notified for as long as it stays connected.
+    """
 
     def __init__(self, dispatcher: Dispatcher, resources: Resources) -> None:
-        self._dispatcher, self._resources = dispatcher, resources
+        self._dispatcher = dispatcher
+        self._resources = resources
         self._bus = InMemorySubscriptionBus()
         self._stream_to = ListenHandler(self._bus)
         self._watches: dict[object, Watches] = {}
         self._pending = _Backlog()
         self.shown: list[types.Tool] | None = None
-        """The tools as a client last had them."""
+        """The latest known tool list, with which a new list is compared to detect a change."""
 
     @cached_property
     def sole_client(self) -> asyncio.Future[Context]:
-        """An older client on stdio, once it is ready. What no call accounts for goes to it."""
+        """The older stdio client, once initialized. It gets messages that belong to no call."""
         return asyncio.Future()
 
     async def run(self) -> None:
         """Publish the servers' changes until cancelled."""
         pool = self._dispatcher.pool
         await pool.wait_for_start()  # no listing is answered before then
-        pool.on_change.append(self._note)
-        pool.on_announcement.append(self._hear)
+        pool.on_change.append(self._on_change)
+        pool.on_announcement.append(self._on_announcement)
         self._pending.add(ToolsListChanged())
         async for event in self._pending:
             if event == ToolsListChanged():
-                before, self.shown = self.shown, await self._dispatcher.list_tools()
-                # Under `search` the meta-tools stay the same.
+                before = self.shown
+                self.shown = await self._dispatcher.list_tools()
+                # A server's change need not change our list: `search` shows the same meta-tools.
                 if before in (None, self.shown):
                     continue
             await self._bus.publish(event)
@@ -67,7 +73,7 @@ class Subscriptions:
             return await self._stream_to(context, params)
 
     async def tell_older(self, context: Context, params: object) -> None:
-        """Serve `notifications/initialized`, for as long as the client stays connected."""
+        """Handle `notifications/initialized`, and notify that client until it disconnects."""
         if context.request is None and not self.sole_client.done():
             self.sole_client.set_result(context)
         backlog = _Backlog()
@@ -83,8 +89,9 @@ class Subscriptions:
     async def subscribe(
         self, context: Context, params: types.SubscribeRequestParams
     ) -> types.EmptyResult:
-        """Serve `resources/subscribe`. Without a session there is no one to tell."""
-        if (watches := self._watches.get(identity_of(context))) is not None:
+        """Serve `resources/subscribe`. A client with no session cannot be notified."""
+        watches = self._watches.get(identity_of(context))
+        if watches is not None:
             await self._watch(watches, params.uri)
         return types.EmptyResult()
 
@@ -92,15 +99,16 @@ class Subscriptions:
         self, context: Context, params: types.UnsubscribeRequestParams
     ) -> types.EmptyResult:
         """Serve `resources/unsubscribe`."""
-        if watched := self._watches.get(identity_of(context), {}).pop(params.uri, None):
+        watches = self._watches.get(identity_of(context), {})
+        if watched := watches.pop(params.uri, None):
             await self._unwatch(*watched)
         return types.EmptyResult()
 
     async def _watch(self, watches: Watches, uri: str) -> None:
-        server, bare = (await self._resources.find(uri))[0]
+        server, own_uri = (await self._resources.find(uri))[0]
         if uri not in watches:
-            watches[uri] = server.name, bare
-            await server.watch(bare, +1)
+            watches[uri] = server.name, own_uri
+            await server.watch(own_uri, +1)
 
     async def _unwatch(self, name: str, uri: str) -> None:
         if server := self._dispatcher.pool.by_name.get(name):  # it may have left the config
@@ -117,11 +125,11 @@ class Subscriptions:
                 for name, uri in watches.values():
                     await self._unwatch(name, uri)
 
-    def _note(self, server: Server | None, events: list[ServerEvent]) -> None:
+    def _on_change(self, server: Server | None, events: list[ServerEvent]) -> None:
         for event in events:
             self._pending.add(event)
 
-    async def _hear(self, server: Server, message: object) -> None:
+    async def _on_announcement(self, server: Server, message: object) -> None:
         if isinstance(message, types.ElicitCompleteNotification) and self.sole_client.done():
             await self.sole_client.result().session.send_notification(message)
         elif isinstance(message, types.ResourceUpdatedNotification):
@@ -132,7 +140,7 @@ class Subscriptions:
 
 
 class _Backlog:
-    """Events in order. One that is already waiting is not added again, so they stay few."""
+    """A queue of events that stays short, because an event already waiting is not added again."""
 
     def __init__(self) -> None:
         self._events: dict[ServerEvent, None] = {}
