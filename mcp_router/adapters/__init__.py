@@ -1,1 +1,1 @@
-"""Tools in the shape that each model API or agent framework wants, a module each."""
+"""Adapters that offer tools to a model API or an agent framework, with a module for each."""

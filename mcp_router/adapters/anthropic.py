@@ -35,7 +35,7 @@ async def tools(
     *,
     granted_permissions: Permissions = None,
 ) -> list[dict[str, Any]]:
-    """The request's `tools`.
+    """The `tools` of a Messages request.
 
     Args:
         router: The router that will run the calls.
@@ -68,7 +68,7 @@ async def search_tools(
         granted_permissions: What this user may do, as for `ToolRouter.select`.
 
     Returns:
-        The search tool and then every other, with `defer_loading` unless it is pinned.
+        The search tool, and then the router's tools. All but the pinned ones have `defer_loading`.
 
     Raises:
         InputError: The router's strategy is `search`, under which it lists no tool to defer.
@@ -103,15 +103,15 @@ async def dispatch(
     Args:
         router: The router whose tools the model was given.
         tool_use: A `tool_use` block, as the SDK's object or as a dict.
-        tools: The request's `tools`. A search finds only these, since the API refuses a reference
-            to any other. By default, those that the router lists now.
+        tools: The request's `tools`. A search returns only tools from this list, since the API
+            refuses a reference to any other. By default, the tools that the router lists now.
         granted_permissions: What this user may do, as for `ToolRouter.select`.
 
     Returns:
         The `tool_result` block to send back. A failure sets its `is_error`.
 
     Raises:
-        InputError: The block is no `tool_use`.
+        InputError: `tool_use` is a block of another type.
 
     >>> import asyncio
     >>> from mcp_router.router import MultiSessionClient
@@ -120,7 +120,8 @@ async def dispatch(
     [{'type': 'text', 'text': "There is no tool 'fax'."}]
     """
     use = tool_use.model_dump() if isinstance(tool_use, BaseModel) else tool_use
-    if (kind := use.get("type", "tool_use")) != "tool_use":
+    kind = use.get("type", "tool_use")
+    if kind != "tool_use":
         raise InputError(f"tool_use: should be a tool_use block (got {quoted(kind)})")
     if use["name"] == search.NAME:
         content, is_error = await _references(router, use.get("input"), tools, granted_permissions)
@@ -141,14 +142,15 @@ async def dispatch(
 def _definition(tool: types.Tool) -> dict[str, Any]:
     schema = portable(tool.input_schema)
     # The API refuses a property called `$filter` or `ids[]`, but takes a pattern for that name.
-    if odd := [name for name in schema["properties"] if not _PROPERTY_NAME.fullmatch(name)]:
-        patterns = {f"^{_literally(name)}$": schema["properties"].pop(name) for name in odd}
+    refused = [name for name in schema["properties"] if not _PROPERTY_NAME.fullmatch(name)]
+    if refused:
+        patterns = {f"^{_regex_escaped(name)}$": schema["properties"].pop(name) for name in refused}
         schema["patternProperties"] = patterns | (schema.get("patternProperties") or {})
-        schema = with_note(schema, f"It also takes {to_json(odd)}: see patternProperties.")
+        schema = with_note(schema, f"It also takes {to_json(refused)}: see patternProperties.")
     return {"name": tool.name, "description": tool.description or "", "input_schema": schema}
 
 
-def _literally(name: str) -> str:
+def _regex_escaped(name: str) -> str:
     # Not re.escape, which also escapes characters that JSON Schema's dialect forbids escaping.
     return re.sub(r"[\\^$.*+?()[\]{}|]", r"\\\g<0>", name)
 
@@ -170,7 +172,10 @@ async def _references(
     sent: Sequence[Mapping[str, Any]] | None,
     granted: Permissions,
 ) -> tuple[list[dict[str, Any]], bool]:
-    """A search's content, and whether it is an error. The API takes no text beside references."""
+    """Run a search. Return the content of its result, and whether the result is an error.
+
+    The content is either tool references or text, because the API refuses a mix of the two.
+    """
     try:
         found = await found_by(router, arguments, granted)
     except InputError as error:

@@ -1,4 +1,4 @@
-"""Live tools, and the tools of each turn, in LangChain. Needs the `[langchain]` extra."""
+"""Router tools and per-turn tool selection for LangChain. Needs the `[langchain]` extra."""
 
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
@@ -37,14 +37,16 @@ __all__ = ["ToolSelection", "tools"]
 
 
 async def tools(router: ToolRouter, *, images: bool = True) -> list[BaseTool]:
-    """The tools that a router lists now.
+    """A LangChain tool for each tool that a router lists now.
 
-    An agent that is given all of them, and `ToolSelection`, also gets those that are added later.
+    An agent that is given all of these tools, together with `ToolSelection`, also gets the tools
+    that the router adds later.
 
     Args:
         router: The router that lists and runs the tools.
-        images: Whether a tool's message may hold images. Chat Completions refuses them there. In
-            an agent or a `ToolNode` that is noticed; in a loop of your own, pass false.
+        images: Whether a tool's message may hold images. Chat Completions refuses images in a
+            tool's message. An agent or a `ToolNode` detects that API and leaves the images out.
+            If you call that API in a loop of your own, pass false.
 
     Returns:
         Async tools. Each has its hints and `_meta` in `metadata["mcp"]["tool"]`, and the artifact
@@ -87,7 +89,7 @@ class ToolSelection(AgentMiddleware[Any, Any]):
                 name=search.NAME,
                 description=search.DESCRIPTION,
                 args_schema=portable(search.SCHEMA),
-                func=lambda **_: "Searched.",  # see _answered
+                func=lambda **_: "Searched.",  # `_answered` puts in the real reply
             )
         ]
 
@@ -102,7 +104,7 @@ class ToolSelection(AgentMiddleware[Any, Any]):
         request: ModelRequest[Any],
         handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
     ) -> ModelResponse[Any]:
-        """The same, for an agent that is run with `ainvoke`."""
+        """Like `wrap_model_call`, for an agent that is run with `ainvoke`."""
         request = request.override(tools=await _up_to_date(request.tools))
         return await handler(await in_thread(self._narrowed, request))
 
@@ -116,19 +118,24 @@ class ToolSelection(AgentMiddleware[Any, Any]):
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Any]]
     ) -> Any:
-        """The same, for an agent that is run with `ainvoke`."""
+        """Like `wrap_tool_call`, for an agent that is run with `ainvoke`."""
         if request.tool is None or isinstance(request.tool, _RoutedTool):
             known = [*request.runtime.tools, *filter(None, [request.tool])]
             current = {tool.name: tool for tool in await _up_to_date(known)}
-            # For a tool that has gone, the router would suggest others that this user may not have.
+            # A tool that the router has dropped is refused below. The router's own error would
+            # suggest other tools, which this user may not have.
             request = replace(request, tool=current.get(request.tool_call["name"]))
         granted = await in_thread(self._selector.granted, request.runtime)
         with live.acting_for(granted):
             return self._refusal(request, granted) or await handler(request)
 
     def _refusal(self, request: ToolCallRequest, granted: Granted) -> ToolMessage | None:
-        """LangChain's own message for an unknown tool would list every tool of the agent."""
-        name, tool = request.tool_call["name"], request.tool
+        """The error message for a call to an unknown or forbidden tool, or None if it may run.
+
+        LangChain's own message for an unknown tool would list every tool of the agent.
+        """
+        name = request.tool_call["name"]
+        tool = request.tool
         if name == search.NAME or (tool and self._selector.allows(_candidate(tool), granted)):
             return None
         message = (
@@ -146,9 +153,10 @@ class ToolSelection(AgentMiddleware[Any, Any]):
                 fixed.append(tool)
         toolset = self._selector.among(map(_candidate, offered.values()), request.runtime)
         events = [Event("other", request.system_prompt or ""), *_events(request.messages)]
-        if isinstance(forced := request.tool_choice, Mapping):  # in a vendor's own form
+        forced = request.tool_choice
+        if isinstance(forced, Mapping):  # in a vendor's own form
             forced = forced.get("function", forced).get("name")
-        if isinstance(forced, str):  # an API refuses to force a tool that it lacks
+        if isinstance(forced, str):  # an API refuses to force a tool that the request lacks
             events.append(Event("found", forced))
         shown = [offered[name] for name in toolset.shown(events)]
         messages = list(_answered(request.messages, toolset))
@@ -156,9 +164,10 @@ class ToolSelection(AgentMiddleware[Any, Any]):
 
 
 def _answered(messages: Sequence[AnyMessage], toolset: Toolset) -> Iterator[AnyMessage]:
-    """The messages, with what each search found.
+    """The messages, with each search's placeholder reply replaced by the tools that it found.
 
-    The search tool cannot say: it does not see what other middleware has added or withheld.
+    The search tool cannot write the reply itself, because it does not see which tools other
+    middleware has added or withheld.
     """
     searches: dict[str | None, object] = {}
     replies = [at for at, message in enumerate(messages) if isinstance(message, AIMessage)]
@@ -167,6 +176,7 @@ def _answered(messages: Sequence[AnyMessage], toolset: Toolset) -> Iterator[AnyM
             calls = message.tool_calls
             searches = {call["id"]: call["args"] for call in calls if call["name"] == search.NAME}
         elif isinstance(message, ToolMessage) and message.tool_call_id in searches:
+            # Only a search in the model's latest reply is new, so only that search is traced.
             find = toolset.search if at > replies[-1] else toolset.found
             try:
                 query = search.query_in(searches[message.tool_call_id])
@@ -179,7 +189,7 @@ def _answered(messages: Sequence[AnyMessage], toolset: Toolset) -> Iterator[AnyM
 
 @dataclass(frozen=True)
 class _Source:
-    """One call to `tools`."""
+    """Where a routed tool came from: the arguments of one call to `tools`, and the names listed."""
 
     router: ToolRouter
     images: bool
@@ -199,14 +209,14 @@ class _Source:
 
 
 async def _up_to_date(tools: Sequence[Any]) -> list[Any]:
-    """An agent's tools, with each router's as that router lists them now."""
+    """An agent's tools, with each router's tools replaced by what that router lists now."""
     current = [tool for tool in tools if not isinstance(tool, _RoutedTool)]
     by_source: dict[_Source, dict[str, _RoutedTool]] = defaultdict(dict)
     for tool in tools:
         if isinstance(tool, _RoutedTool):
             by_source[tool.source][tool.definition.name] = tool
     for source, given in by_source.items():
-        # Whoever left some of a router's tools out has chosen the rest, and wants no new ones.
+        # An agent that was given only some of a router's tools is not given the router's new tools.
         takes_new_tools = source.names <= given.keys()
         for definition in await source.router.list_tools():
             if definition.name in given:
@@ -217,27 +227,27 @@ async def _up_to_date(tools: Sequence[Any]) -> list[Any]:
 
 
 class _RoutedTool(BaseTool):
-    """Not a StructuredTool, which would take an argument named `config` for its own."""
+    """A router's tool. `StructuredTool` is not used, as it would swallow an argument `config`."""
 
     definition: types.Tool
     source: InstanceOf[_Source]
 
     @property
     def coroutine(self) -> Callable[..., Any]:
-        """Where a `ToolNode` looks for the arguments to inject."""
+        """The function whose signature a `ToolNode` reads to find the arguments to inject."""
         return self._arun
 
     def redefined(self, definition: types.Tool) -> "_RoutedTool":
-        """This tool as its server now defines it, with what its owner set, such as permissions."""
+        """This tool with a new definition. Metadata that the application added is kept."""
         if definition == self.definition:
             return self
         fresh = self.source.tool(definition)
-        owners = {key: value for key, value in (self.metadata or {}).items() if key != "mcp"}
+        added = {key: value for key, value in (self.metadata or {}).items() if key != "mcp"}
         changes = {
             "definition": definition,
             "description": fresh.description,
             "args_schema": fresh.args_schema,
-            "metadata": owners | (fresh.metadata or {}),
+            "metadata": added | (fresh.metadata or {}),
         }
         return self.model_copy(update=changes)
 
@@ -256,7 +266,7 @@ class _RoutedTool(BaseTool):
 
 
 def _metadata(tool: types.Tool) -> dict[str, Any] | None:
-    """In the shape that LangChain's own MCP tools have."""
+    """A tool's `_meta` and hints, in the shape that LangChain's own MCP tools have."""
     members: dict[str, Any] = {"_meta": tool.meta} if tool.meta else {}
     if tool.annotations:
         members["annotations"] = tool.annotations.model_dump(exclude_none=True)
@@ -264,7 +274,7 @@ def _metadata(tool: types.Tool) -> dict[str, Any] | None:
 
 
 def _is_chat_completions(state: Any) -> bool:
-    """Whether the model's last reply came from that API, which alone ends its replies so."""
+    """Whether the model's last reply has a `finish_reason` that only Chat Completions uses."""
     messages = (
         state.get("messages") if isinstance(state, Mapping) else getattr(state, "messages", ())
     )

@@ -1,4 +1,7 @@
-"""What the adapters share in reaching a `ToolRouter`."""
+"""What the adapters share for listing, searching and calling a `ToolRouter`'s tools.
+
+These are called live tools, because a connected MCP server runs them.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -17,7 +20,7 @@ from mcp_router.turns import search
 from mcp_router.turns.selector import Candidate, Selector, Toolset
 from mcp_router.turns.tracing import traced
 
-# A framework calls a live tool with its arguments alone, so the user's permissions travel here.
+# A framework passes a tool only its arguments, so this variable carries the user's permissions.
 _granted: ContextVar[Granted] = ContextVar("granted", default=None)
 
 
@@ -25,7 +28,7 @@ class AgentSelector(Selector):
     """A selector for an agent, which may have a router's meta-tools among its tools."""
 
     def among(self, candidates: Iterable[Candidate], context: object = None) -> Toolset:
-        """As for `Selector`, but a restriction that a meta-tool would get around is refused."""
+        """Like `Selector.among`, but refuse an override that a meta-tool could bypass."""
         tools = tuple(candidates)
         if any(tool.name == GET_SCHEMA for tool in tools):  # every set of meta-tools has this one
             self._refuse_restrictions_on_servers(tools)
@@ -44,7 +47,7 @@ class AgentSelector(Selector):
 
 @contextmanager
 def acting_for(granted: Granted) -> Iterator[None]:
-    """Make the calls inside the block with these permissions. A meta-tool is held to them too."""
+    """Make every `call` inside the block with these permissions, including calls to meta-tools."""
     token = _granted.set(granted)
     try:
         yield
@@ -62,10 +65,12 @@ async def call(
 async def found_by(router: ToolRouter, arguments: object, granted: Permissions) -> list[types.Tool]:
     """The tools that a call to the search tool finds, best first, however large they are."""
     listed = await router.list_tools(granted_permissions=granted)
-    # The router counts its pinned tools among those that it selects, but the model has them.
+    # Pinned tools count toward `max_tools`, but the model has them already. So ask for that many
+    # more tools, and leave the pinned tools out.
     pinned = [tool.name for tool in listed if search.is_always_loaded(tool.meta)]
     with traced("search", len(listed)) as names:
-        query, most = search.query_in(arguments), len(pinned) + DEFAULT_MAX_TOOLS
+        query = search.query_in(arguments)
+        most = len(pinned) + DEFAULT_MAX_TOOLS
         selected = await router.select(query, max_tools=most, granted_permissions=granted)
         found = [tool for tool in selected if tool.name not in pinned][:DEFAULT_MAX_TOOLS]
         names += [tool.name for tool in found]
@@ -75,7 +80,7 @@ async def found_by(router: ToolRouter, arguments: object, granted: Permissions) 
 async def listed_for(
     router: ToolRouter, selected: Sequence[types.Tool] | None, granted: Permissions
 ) -> Sequence[types.Tool]:
-    """The tools that were selected, or else all that the router lists, less those not granted."""
+    """The `selected` tools, or else all the router's tools, that the user has permission for."""
     if selected is None:
         return await router.list_tools(granted_permissions=granted)
     permissions = read_granted(granted)

@@ -43,7 +43,7 @@ async def tools(
         A function definition for each tool.
 
     Raises:
-        InputError: There are more than the 128 that the API takes.
+        InputError: There are more than 128 tools, which is the API's limit.
 
     >>> import asyncio
     >>> from mcp_router.router import MultiSessionClient
@@ -130,11 +130,11 @@ async def dispatch(
         granted_permissions: What this user may do, as for `ToolRouter.select`.
 
     Returns:
-        The message or item to append. A failure is in its text, after "Error: ". A chat message
-        holds only text, and an item holds images too.
+        The chat message or Responses item to append to the conversation. If the call failed, its
+        text starts with "Error: ". A chat message holds only text, and an item holds images too.
 
     Raises:
-        InputError: It is no such call.
+        InputError: `tool_call` is neither a function call nor a client-side tool search.
 
     >>> import asyncio
     >>> from mcp_router.router import MultiSessionClient
@@ -174,7 +174,7 @@ def _function(tool: types.Tool) -> dict[str, Any]:
 
 
 def _responses_function(tool: types.Tool) -> dict[str, Any]:
-    # Left to itself this API is strict, and makes every optional parameter required.
+    # The Responses API is strict by default, which makes every optional parameter required.
     return {"type": "function", **_function(tool), "strict": False}
 
 
@@ -196,6 +196,6 @@ async def _found(
 ) -> list[dict[str, Any]]:
     try:
         found = await found_by(router, arguments, granted)
-    except InputError:  # the item has no place for a message
+    except InputError:  # a `tool_search_output` item has no field for an error message
         return []
     return [_responses_function(tool) | {"defer_loading": True} for tool in found]

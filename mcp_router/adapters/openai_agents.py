@@ -1,4 +1,4 @@
-"""Live tools, and the tools of each turn, in the OpenAI Agents SDK.
+"""Router tools and per-turn tool selection for the OpenAI Agents SDK.
 
 Needs the `[openai-agents]` extra.
 """
@@ -36,20 +36,21 @@ __all__ = ["SelectingAgent", "tools"]
 
 Context = TypeVar("Context")
 
-# Attributes of ours on the SDK's contexts, which last as long as a run and as a call.
+# The attributes that we set on the SDK's run context and on its tool call context, respectively.
 _RUN = "mcp_router_run"
 _ANNOTATIONS = "mcp_router_annotations"
 
 
 async def tools(router: ToolRouter) -> list[Tool]:
-    """The tools that a router lists now.
+    """An Agents SDK tool for each tool that a router lists now.
 
     Args:
         router: The router that lists and runs the tools.
 
     Returns:
-        Function tools, each with the server's `definition`, which has its hints. The annotations
-        of a result are in its item's `custom_data`. The model is shown an error result.
+        Function tools. Each has the server's MCP `definition`, which includes the tool's hints.
+        A result's annotations are in the `custom_data` of its run item. If a call fails, the
+        model is shown the error and the run goes on.
 
     >>> import asyncio
     >>> from mcp_router.router import MultiSessionClient
@@ -61,7 +62,7 @@ async def tools(router: ToolRouter) -> list[Tool]:
 
 
 class _Run(NamedTuple):
-    """What a run's input does not say."""
+    """The state of a run that cannot be worked out from the run's input items."""
 
     searches: tuple[Event, ...] = ()
     restored_at: int | None = None
@@ -72,10 +73,11 @@ class _Run(NamedTuple):
 class SelectingAgent(Agent[Context]):
     """An `Agent` that shows its model only the tools that the conversation has needed.
 
-    It selects among the function tools and those of `mcp_servers`, and adds one with which the
-    model can ask for more. Hosted tools and handoffs are left as they are, and deferred tools are
-    only checked against `granted_permissions` and `overrides`. The SDK does not pass on the `_meta`
-    of the tools of `mcp_servers`, so those get their permissions from `overrides` alone.
+    It selects among the function tools and the tools of `mcp_servers`, and adds a search tool with
+    which the model can ask for more. Hosted tools and handoffs are left as they are, and deferred
+    tools are only checked against `granted_permissions` and `overrides`. The SDK does not pass on
+    the `_meta` of the tools of `mcp_servers`, so those tools get their permissions from `overrides`
+    alone.
 
     Args:
         selection: See `mcp_router.turns.options.Options`. A function as
@@ -115,16 +117,19 @@ class SelectingAgent(Agent[Context]):
         fixed.append(self._search_tool(run_context, toolset))
 
         requests = run_context.usage.requests
-        if not run_context.turn_input:  # a saved run is being read, and looks up its calls here
+        if not run_context.turn_input:
+            # The SDK is restoring a saved run, and looks up that run's calls among these tools.
             setattr(run_context, _RUN, _Run(restored_at=requests))
             return [*fixed, *offered.values()]
         run = getattr(run_context, _RUN, _Run())
         instructions = self.instructions if isinstance(self.instructions, str) else ""
         events = [Event("other", instructions), *_events(run_context.turn_input)]
         if isinstance(forced := self.model_settings.tool_choice, str):
-            events.append(Event("found", forced))  # the API refuses to force a tool that it lacks
+            events.append(Event("found", forced))  # the API cannot force a tool that is not sent
         shown = await in_thread(toolset.shown, [*events, *run.searches])
-        if run.restored_at == requests:  # the call that waits may be to what a lost search found
+        if run.restored_at == requests:
+            # A saved run loses `searches`, and the call awaiting approval may be to a tool that
+            # one of those searches found.
             shown += [name for name, tool in offered.items() if tool.needs_approval]
         return [*fixed, *(offered[name] for name in dict.fromkeys(shown))]
 
@@ -168,7 +173,7 @@ class _RoutedTool(FunctionTool):
 
 
 def _acting_for(granted: Granted, tool: FunctionTool) -> FunctionTool:
-    """For a live tool, a copy whose calls are held to one user's permissions."""
+    """A copy of a router's tool that runs with one user's permissions. Other tools pass through."""
     if granted is None or not isinstance(tool, _RoutedTool):
         return tool
 

@@ -1,4 +1,4 @@
-"""Live tools, and the tools of each turn, in pydantic-ai. Needs the `[pydantic-ai]` extra."""
+"""Router tools and per-turn tool selection for pydantic-ai. Needs the `[pydantic-ai]` extra."""
 
 import sys
 from base64 import b64decode
@@ -44,14 +44,18 @@ from mcp_router.turns.selector import Candidate, Selector, Toolset
 __all__ = ["RouterToolset", "ToolSelection"]
 
 _MOST_RUNS = 256
-_UNCHECKED = SchemaValidator(core_schema.any_schema())  # the router checks, with a better message
+# This accepts any arguments, because the router validates them and gives a better message.
+_UNCHECKED = SchemaValidator(core_schema.any_schema())
 
 
 class RouterToolset(AbstractToolset[Any]):
-    """A router's tools, listed afresh at each step. The model is shown an error result.
+    """A pydantic-ai toolset of a router's tools, which are listed afresh at each step.
 
-    A tool's hints are in its definition's `annotations`, and in its `metadata` with its `_meta`.
-    The annotations of a result's blocks are in the `metadata` of the tool's return.
+    If a call fails, the model is shown the error and the run goes on.
+
+    A tool's MCP hints are in its definition's `annotations`. The definition's `metadata` has both
+    the hints and the tool's `_meta`. The annotations of a result's blocks are in the `metadata` of
+    the `ToolReturn`.
 
     Args:
         router: The router that lists and runs the tools.
@@ -66,7 +70,7 @@ class RouterToolset(AbstractToolset[Any]):
 
     @property
     def id(self) -> str | None:
-        """It has none."""
+        """Always None, as this toolset has no ID."""
         return None
 
     async def get_tools(self, ctx: RunContext[Any]) -> dict[str, ToolsetTool[Any]]:
@@ -84,9 +88,10 @@ class RouterToolset(AbstractToolset[Any]):
     async def call_tool(
         self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
     ) -> Any:
-        """Run one of them. pydantic-ai calls this."""
+        """Run one of the router's tools. pydantic-ai calls this."""
         result = await live.call(self._router, name, tool_args)
-        if result.is_error:  # not ModelRetry: all tools would share one meta-tool's retries
+        if result.is_error:
+            # With ModelRetry, all the tools behind a meta-tool would share its limit on retries.
             raise ToolFailed(text_of(result))
         # pydantic-ai knows what its model can take, and puts a note in place of the rest.
         parts = [_part(part) for part in parts_of(result, lambda _: True)]
@@ -98,8 +103,8 @@ class RouterToolset(AbstractToolset[Any]):
 class ToolSelection(CombinedCapability[Any]):
     """A capability that shows the model only the tools that the conversation has needed.
 
-    The agent's other tools are deferred, and pydantic-ai's tool search ranks them the same way.
-    It takes the place of a `ToolSearch`.
+    The agent's other tools are deferred. The model finds them with pydantic-ai's tool search, which
+    then uses MCP Router's ranking. Use this capability in place of a `ToolSearch`.
 
     Args:
         **options: See `mcp_router.turns.options.Options`. A function as `granted_permissions` is
@@ -121,10 +126,17 @@ class ToolSelection(CombinedCapability[Any]):
 
 @dataclass
 class _Deferral(AbstractCapability[Any]):
+    """The hooks with which `ToolSelection` withholds, defers and orders an agent's tools."""
+
     selector: Selector
-    id: str | None = field(default="tool_selection", kw_only=True)  # so a run's replaces an agent's
+    # With a fixed ID, a `ToolSelection` given to one run replaces the agent's own.
+    id: str | None = field(default="tool_selection", kw_only=True)
     runs: Recent[list[Candidate]] = field(default_factory=lambda: Recent(_MOST_RUNS), kw_only=True)
-    """All the tools of each run. The later hooks see only this user's, and would index those."""
+    """All the tools of each run, by run ID.
+
+    The hooks after `prepare_tools` see only the tools that this user has. Without the full list,
+    they would build a separate index for each user.
+    """
 
     async def prepare_tools(
         self, ctx: RunContext[Any], tool_defs: list[ToolDefinition]
@@ -133,7 +145,8 @@ class _Deferral(AbstractCapability[Any]):
         candidates = self.runs.get(ctx.run_id, list)
         candidates[:] = _candidates(tool_defs)
         toolset = await self._toolset(ctx, tool_defs)
-        # What a search has found must stay deferred: a provider then adds it outside the prefix.
+        # A tool that a search found must stay deferred, so that the provider adds it after the
+        # cached prefix of the prompt.
         needed = set(await in_thread(toolset.names, _events(ctx.messages)))
         needed -= ctx.discovered_tool_names
         prepared = []
@@ -147,14 +160,15 @@ class _Deferral(AbstractCapability[Any]):
     async def before_model_request(
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
-        """Reveal a forced tool, and keep the tools in their places."""
+        """Reveal the tools that `tool_choice` forces, and keep the order of tools stable."""
         parameters = request_context.model_request_parameters
         toolset = await self._toolset(ctx, parameters.function_tools)
         wanted = _forced(request_context) & toolset.allowed.keys()
         if forced := sorted(wanted - ctx.available_tool_names):
             ctx.enqueue(ToolAvailabilityDeltaPart(tools_added=forced))
         events = [*_events(ctx.messages), *(Event("found", name) for name in forced)]
-        places = {name: place for place, name in enumerate(await in_thread(toolset.shown, events))}
+        shown = await in_thread(toolset.shown, events)
+        places = {name: place for place, name in enumerate(shown)}
         tools = sorted(parameters.function_tools, key=lambda tool: places.get(tool.name, -1))
         request_context.model_request_parameters = replace(parameters, function_tools=tools)
         return request_context
@@ -169,7 +183,7 @@ class _Deferral(AbstractCapability[Any]):
     async def search(
         self, ctx: RunContext[Any], queries: Sequence[str], deferred: Sequence[ToolDefinition]
     ) -> list[str]:
-        """Rank all the tools, since the deferred alone would need a new index on each turn."""
+        """Search all the tools. The deferred tools alone would need a new index on each turn."""
         toolset = await self._toolset(ctx, ctx.tools.values())
         found = [await in_thread(toolset.search, query) for query in queries]
         return list(dict.fromkeys(name for names in found for name in names))
@@ -194,7 +208,10 @@ def _definition(tool: types.Tool) -> ToolDefinition:
             idempotent=hints.idempotent_hint,
             open_world=hints.open_world_hint,
         )
-    definition.metadata = {"meta": tool.meta, "annotations": dumped}  # as in its own MCP toolset
+    definition.metadata = {
+        "meta": tool.meta,
+        "annotations": dumped,
+    }  # as pydantic-ai's MCP tools do
     return definition
 
 
@@ -208,7 +225,7 @@ def _part(part: str | Media) -> str | BinaryContent:
 
 
 def _candidates(tools: Iterable[ToolDefinition]) -> list[Candidate]:
-    """Without pydantic-ai's own tools, and by name, so that every hook meets one index."""
+    """The tools except pydantic-ai's own, sorted by name so that every hook uses the same index."""
     candidates = []
     for tool in sorted(tools, key=lambda tool: tool.name):
         if not _is_pydantic_ais_own(tool):
@@ -224,7 +241,7 @@ def _is_pydantic_ais_own(tool: ToolDefinition) -> bool:
 
 
 def _forced(request: ModelRequestContext) -> set[str]:
-    """The tools that `tool_choice` names. It is not yet known when tools are prepared."""
+    """The tools that `tool_choice` names. That setting is not yet known in `prepare_tools`."""
     choice = (request.model_settings or {}).get("tool_choice")
     names = choice.function_tools if isinstance(choice, ToolOrOutput) else choice
     return set(names) if isinstance(names, list) else set()

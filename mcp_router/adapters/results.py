@@ -15,26 +15,26 @@ _SILENT_FAILURE = "The tool failed, and did not say why."
 
 
 def is_common_image(media: Media) -> bool:
-    """Whether it is an image of a type that every vendor reads. SVG is not."""
+    """Whether `media` is an image of a type that every vendor accepts, which excludes SVG."""
     return media.mime_type in _COMMON_IMAGE_TYPES
 
 
 def data_url(media: Media) -> str:
-    """The form in which OpenAI takes an image."""
+    """The `data:` URL of an image, which is the form that OpenAI accepts."""
     return f"data:{media.mime_type};base64,{media.data}"
 
 
 def parts_of(result: types.CallToolResult, carries: Callable[[Media], bool]) -> list[str | Media]:
-    """Split a result into what to send.
+    """Split a tool's result into the texts and media to send to a model.
 
     Args:
         result: What the router returned.
-        carries: Whether the API can take this image or sound. One that it cannot is named in a
-            text, as is every one in an error: Anthropic takes only text there.
+        carries: Says whether the API accepts a given image or sound. Other media are replaced by
+            a short note. So are all media in an error result, where Anthropic accepts only text.
 
     Returns:
-        The content in order, and then the structured content unless the rest repeats it. No text
-        is blank, which Anthropic refuses, and an error always has one.
+        The content blocks in order, and then the structured content unless the blocks repeat it.
+        Blank texts are dropped, because Anthropic refuses them. An error always has some text.
 
     >>> sound = types.AudioContent(data="aGk=", mime_type="audio/wav")
     >>> result = types.CallToolResult(content=[sound], structured_content={"seconds": 2})
@@ -45,17 +45,20 @@ def parts_of(result: types.CallToolResult, carries: Callable[[Media], bool]) -> 
 
 
 def text_of(result: types.CallToolResult) -> str:
-    """The whole result as one text, in which media are only named."""
+    """The whole result as one text, with a short note in place of each image or sound."""
     return "\n".join(map(str, _parts(result, lambda _: False)))
 
 
 def flagged_text_of(result: types.CallToolResult) -> str:
-    """The same, for an API that has no way to mark an error."""
+    """Like `text_of`, but an error starts with "Error: ", for an API that has no error flag."""
     return f"Error: {text_of(result)}" if result.is_error else text_of(result)
 
 
 def annotations_of(result: types.CallToolResult) -> dict[str, Any] | None:
-    """{"annotations": [...]}, with each block's as JSON or None; None if no block has any."""
+    """The annotations of a result's blocks, or None if no block has any.
+
+    The form is `{"annotations": [...]}`, with a JSON object or None for each block.
+    """
     blocks = result.model_dump(mode="json", by_alias=True, exclude_none=True)["content"]
     found = [block.get("annotations") for block in blocks]
     return {"annotations": found} if any(found) else None
@@ -92,10 +95,10 @@ def _as_text(block: types.ContentBlock) -> str:
 
 
 def _is_repeated(result: types.CallToolResult) -> bool:
-    """Whether the content holds every value of the structured content.
+    """Whether the content blocks hold every value of the structured content.
 
-    Servers seldom repeat it exactly: they wrap it as {"result": ...}, send a list as a block an
-    item, or copy the blocks themselves into it.
+    Only the values are compared, because servers seldom repeat the structure exactly. They wrap it
+    as {"result": ...}, send one block for each item of a list, or copy the blocks into it.
     """
     said: set[str] = set()
     for block in result.content:
@@ -108,6 +111,7 @@ def _is_repeated(result: types.CallToolResult) -> bool:
 
 
 def _values(value: Any) -> Iterator[str]:
+    """Each leaf of a JSON value, as JSON text."""
     if value and isinstance(value, dict | list):
         for member in value.values() if isinstance(value, dict) else value:
             yield from _values(member)
@@ -116,7 +120,7 @@ def _values(value: Any) -> Iterator[str]:
 
 
 def _structured_text(result: types.CallToolResult) -> str:
-    """Without a second copy of the media, which as base64 text would only cost tokens."""
+    """The structured content as JSON, without copies of media, whose base64 would waste tokens."""
     text = to_json(result.structured_content)
     for block in result.content:
         holder = getattr(block, "resource", block)
