@@ -13,8 +13,9 @@ from mcp_router.common.text import inert
 
 __all__ = ["main"]
 
-_BAD_INPUT, _INTERRUPTED = 2, 130
-# Any other command has a module of its own name.
+_BAD_INPUT = 2
+_INTERRUPTED = 130
+# The module that holds each command. A command that is not listed has a module of its own name.
 _MODULES = {
     "call": "gateway",
     "status": "gateway",
@@ -26,6 +27,7 @@ _MODULES = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command in `argv`, or else in `sys.argv`, and return its exit status."""
     for stream in (sys.stdin, sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # UTF-8, whatever the locale
             encoding = "utf-8-sig" if stream is sys.stdin else "utf-8"

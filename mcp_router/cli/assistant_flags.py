@@ -1,7 +1,7 @@
-"""The flags with which Claude Code or Codex answers one prompt, and can do nothing else.
+"""The flags that make Claude Code or Codex answer one prompt without using any tool.
 
-They also leave out the user's memory files and skills and the long system prompt, as far as the
-assistant allows that while the user's login still works.
+The flags also leave out the user's memory files, the user's skills and the long system prompt, as
+far as that is possible without breaking the user's login.
 """
 
 import json
@@ -43,12 +43,12 @@ _SETTINGS_FOR_NO_CONTEXT = (
 
 
 class Confinement(NamedTuple):
-    """How to run an assistant, and what it then still adds to each prompt."""
+    """The flags to run an assistant with, and what the assistant still adds to each prompt."""
 
     flags: list[str]
     added_tokens: int
     memory_file: Path | None = None
-    """A file of the user's that no flag keeps it from sending. Its tokens are counted."""
+    """A file of the user's that the assistant always sends. `added_tokens` includes its tokens."""
 
 
 def _confine_claude(program: str, folder: str) -> Confinement:
@@ -86,7 +86,8 @@ def _codex_settings_for_no_tools(program: str, folder: str) -> list[str]:
 def _codex_memory() -> tuple[Path | None, str]:
     """The file of instructions in Codex's home, and its text.
 
-    No setting leaves it out. Another home would, but the user's login belongs to this one.
+    No setting stops Codex from sending this file. A different `CODEX_HOME` would, but it would not
+    have the user's login.
     """
     home = os.environ.get("CODEX_HOME") or os.path.expanduser("~/.codex")
     for name in ("AGENTS.override.md", "AGENTS.md"):
@@ -109,4 +110,4 @@ def _ask_codex(program: str, words: list[str], folder: str) -> Any:
 
 
 CONFINE = {"claude": _confine_claude, "codex": _confine_codex}
-"""By an assistant's name, a function of its program and of the empty folder that it runs in."""
+"""For each assistant, a function from its program's path and an empty folder to a `Confinement`."""

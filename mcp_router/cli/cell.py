@@ -11,7 +11,8 @@ from mcp_router.cell import manifest
 from mcp_router.cell.shell import USAGE, Shell, is_unfinished
 from mcp_router.common.errors import needs_extra
 
-# No line of JSON starts as a call or a command does. A comment has no letter after its slash.
+# Matches the start of a tool call or a slash command. No line of JSON starts that way, and neither
+# does a `//` or `/*` comment.
 _NEW_ENTRY = re.compile(rf"{manifest.TOOL}|/\w")
 
 
@@ -55,14 +56,14 @@ def run_help(args: Namespace) -> int:
 
 
 def _entries(is_typed: bool) -> Iterator[str]:
-    """Each line. A call to the tool goes on over further lines, until its brackets close."""
+    """Each entry on standard input: one line, or a tool call's lines up to its closing bracket."""
     entry = ""
     with suppress(EOFError):
         while True:
             prompt = "... " if entry else "> "
             line = input(prompt if is_typed else "").strip()
             if entry and _NEW_ENTRY.match(line):
-                yield entry  # its brackets never closed, and the reply says so
+                yield entry  # the previous call's brackets never closed, which the shell reports
                 entry = ""
             entry = f"{entry}\n{line}".strip()
             if not is_unfinished(entry):

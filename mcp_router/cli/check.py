@@ -22,11 +22,12 @@ _ADVICE = {
 
 
 def run_check(args: Namespace) -> int:
+    """Print the findings, and write a template for overrides if `--template` asks for one."""
     settings = settings_from(args)
     if not settings.catalog:
         raise InputError("check needs --catalog, or a `catalog` in the config")
     file = args.template
-    if file and args.config:  # where `"overrides": "FILE"` in that config will look
+    if file and args.config:  # a config's `"overrides": "FILE"` is relative to the config
         file = args.config.parent / file
     if file and file.exists():
         raise InputError(f"{file}: exists already, and may hold your work. Name a new file")
@@ -45,7 +46,8 @@ def run_check(args: Namespace) -> int:
     _print(findings)
     print(f"{len({each.id for each in findings})} of {len(checked)} tools may be hard to find.")
     if file:
-        setting = f'"overrides": {to_json(str(args.template if args.config else file.absolute()))}'
+        path = args.template if args.config else file.absolute()
+        setting = f'"overrides": {to_json(str(path))}'
         print(inert(f'Fill in {file}, and add {setting} to "mcp-router" in your config.'))
     return 0
 

@@ -1,4 +1,4 @@
-"""`mcp-router eval`: the figures, the misses, and the trade that each floor makes."""
+"""`mcp-router eval`: scores on labelled queries, the misses, and the effect of `min_relevance`."""
 
 import sys
 from argparse import Namespace
@@ -32,7 +32,7 @@ def run_eval(args: Namespace) -> int:
     settings = settings_from(args)
     if not settings.catalog:
         raise InputError("eval needs --catalog, or a `catalog` in the config")
-    # A log that is scored must not also be learnt from: every line would find itself.
+    # Do not learn from the usage log that is being scored, or each query would match its own entry.
     is_log = Path(settings.usage_log or "").resolve() == args.queries.resolve()
     catalog = configured_catalog(settings, learn=not is_log)
     cases = read_cases(args.queries, catalog, is_log=is_log)
@@ -56,7 +56,8 @@ def _threshold(flag: str) -> tuple[str, float]:
     if name and name not in _GATED:
         raise InputError(f"--fail-under: {unknown_name(name, _GATED)}")
     with suppress(ValueError):
-        if 0 <= (percent := float(number.removesuffix("%"))) <= 100:
+        percent = float(number.removesuffix("%"))
+        if 0 <= percent <= 100:
             return name or "served", percent
     raise InputError(f"--fail-under: should be a percentage from 0 to 100 (got {quoted(number)})")
 
@@ -80,9 +81,9 @@ def _print(found: dict[str, Any], floor: float) -> None:
         for kind, figures in found["by_kind"].items():
             print(_row(inert(shortened(kind, 40)), figures, *_MEANINGS))
     print("\nmin_relevance    served  abstains    tokens")
-    for each, figures in found["by_min_relevance"].items():
-        row = _row(each, figures, "served", "abstains", "tokens")
-        print(f"{row}  in force" if each == floor else row)
+    for min_relevance, figures in found["by_min_relevance"].items():
+        row = _row(min_relevance, figures, "served", "abstains", "tokens")
+        print(f"{row}  in force" if min_relevance == floor else row)
 
 
 def _row(label: str | float, figures: dict[str, Any], *names: str) -> str:

@@ -1,4 +1,4 @@
-"""`mcp-router gateway`, and the commands that see its servers as it does: `call` and `status`."""
+"""`mcp-router gateway`, and `call` and `status`, which connect to servers as the gateway does."""
 
 import logging
 import math
@@ -40,7 +40,11 @@ def run_gateway(args: Namespace) -> int:
 
 
 def gateway_from(args: Namespace) -> Gateway:
-    """The gateway that a command line asks for. One that setup's entry starts always connects."""
+    """The gateway that a command line asks for.
+
+    A gateway that is started by setup's entry runs even if its config does not load, so that it can
+    report the error to the assistant.
+    """
     file = server_list_from(args)
     _refuse_an_assistants_file(file)
     flags = given(args, RouterSection.model_fields)
@@ -74,11 +78,12 @@ def run_call(args: Namespace) -> int:
 
 def run_status(args: Namespace) -> int:
     """Print a row for each server, and then what needs mending. Any problem exits 1."""
-    log_to_stderr(logging.ERROR)  # the rows have the servers' faults
+    log_to_stderr(logging.ERROR)  # the table reports the servers' faults
     status = Status()
     examining = status.examine(server_list_from(args), given(args, ["start_timeout"]))
     run_to_the_end(examining, clean_up=status.stop)
-    problems, notes = list(dict.fromkeys(status.problems)), list(dict.fromkeys(status.notes))
+    problems = list(dict.fromkeys(status.problems))
+    notes = list(dict.fromkeys(status.notes))
     if args.json:
         servers = [row._asdict() for row in status.rows]
         found = {"ok": status.is_well, "servers": servers, "problems": problems, "notes": notes}

@@ -27,7 +27,8 @@ _STDOUT, _STDERR = 1, 2
 
 def endpoint_from(flag: str | None) -> "Endpoint | None":
     """The socket that `--http` asks for, if it was given."""
-    from mcp_router.serving.endpoint import listen  # the command has checked for its extra
+    # This import needs an extra, which the calling command has already checked for.
+    from mcp_router.serving.endpoint import listen
 
     token = os.environ.get(TOKEN_VARIABLE, "").strip()
     with located("--http"):
@@ -35,7 +36,10 @@ def endpoint_from(flag: str | None) -> "Endpoint | None":
 
 
 class _QueuedHandler(logging.Handler):
-    """Writes from a thread, and drops what cannot wait: some clients never read our output."""
+    """A log handler that never blocks, because some clients never read our output.
+
+    A thread does the writing, and lines are dropped while its queue is full.
+    """
 
     def __init__(self, descriptor: int) -> None:
         super().__init__()
@@ -55,7 +59,8 @@ class _QueuedHandler(logging.Handler):
     def _write(self) -> None:
         while True:
             line = self._lines.get().encode(errors="backslashreplace")
-            with suppress(OSError):  # `sys.stderr` has a lock, which would stall our exit
+            # A write that blocked inside `sys.stderr` would hold its lock, and stall our exit.
+            with suppress(OSError):
                 os.write(self._descriptor, line)
             self._lines.task_done()
 
@@ -64,7 +69,7 @@ def log_to_stderr(level: int) -> None:
     """Log our own messages from `level` up, and other libraries' warnings."""
     handler = _QueuedHandler(_STDERR)
     handler.setFormatter(logging.Formatter("mcp-router: %(message)s"))
-    # What the client libraries log can quote a URL or a header, and we report their faults anyway.
+    # The client libraries' logs can quote a secret URL or header, and we report the faults anyway.
     handler.addFilter(lambda record: not record.name.startswith(("mcp.client", "client", "http")))
     logging.getLogger().addHandler(handler)
     logging.getLogger("mcp_router").setLevel(level)
@@ -79,9 +84,10 @@ def log_to_stdout(logger: logging.Logger) -> None:
 def run_to_the_end(
     work: Coroutine[Any, Any, Result], clean_up: Callable[[], Awaitable[None]] | None = None
 ) -> Result:
-    """Run `work`. On a signal, await `clean_up` and then die of that signal.
+    """Run `work`. On a termination signal, await `clean_up` and then exit by that signal.
 
-    Cancelling `work` would not do: the SDK may read stdin in a thread that nothing can interrupt.
+    Cancelling `work` is not enough, because the SDK may be reading stdin in a thread that nothing
+    can interrupt.
     """
     dying: list[asyncio.Task[None]] = []
 
@@ -93,7 +99,7 @@ def run_to_the_end(
         signal.raise_signal(number)
 
     async def main() -> Result:
-        if sys.platform != "win32":  # there a job object ends the children with us
+        if sys.platform != "win32":  # on Windows, a job object ends the children when we exit
             loop = asyncio.get_running_loop()
             for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
                 loop.add_signal_handler(

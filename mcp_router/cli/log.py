@@ -1,4 +1,4 @@
-"""`mcp-router log`: what the gateways have found and called."""
+"""`mcp-router log`: the gateways' searches and calls, and totals of them."""
 
 import logging
 from argparse import Namespace

@@ -36,7 +36,8 @@ def run_logout(args: Namespace) -> int:
     """Revoke and delete a server's tokens."""
     log_to_stderr(logging.WARNING)
     name = inert(args.server)
-    is_url = args.server.startswith(("http://", "https://"))  # for a server that has left the list
+    # A server that has been removed from the list can still be named by its URL.
+    is_url = args.server.startswith(("http://", "https://"))
     if is_url:
         login = Login(name, parse(ServerSpec, {"type": "http", "url": args.server}))
     else:

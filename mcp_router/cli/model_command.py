@@ -1,4 +1,4 @@
-"""Running the command that `teach` asks for examples, and leaving nothing of it running."""
+"""Running the model command that `teach` asks for examples, and ending all its processes."""
 
 import os
 import shlex
@@ -27,12 +27,14 @@ _POLL_SECONDS = 0.02
 
 
 class ModelCommand:
-    """The user's command. An assistant runs with no tools, in an empty folder.
+    """The command that was given to `teach --with`. It reads a prompt and prints an answer.
+
+    If the command is Claude Code or Codex, it runs with no tools, in an empty folder.
 
     Attributes:
-        name: What messages call it. Its arguments are left out, since one may hold a key.
-        added_tokens: How much it is known to add to each prompt.
-        memory_file: A file of the user's that it adds to each prompt.
+        name: The program's name, for messages. Arguments are left out, since one may hold a key.
+        added_tokens: The tokens that the command is known to add to each prompt.
+        memory_file: A file of the user's instructions that the command adds to each prompt.
     """
 
     def __init__(self, written: str, folder: str) -> None:
@@ -59,10 +61,10 @@ class ModelCommand:
         else:
             if not done.returncode:
                 return done.stdout
-            fault = f"exited with status {done.returncode} ({self._last_words(done)})"
+            fault = f"exited with status {done.returncode} ({self._last_line(done)})"
         raise InputError(f"{self.name} {fault}. What was taught is kept; run teach again to go on")
 
-    def _last_words(self, done: subprocess.CompletedProcess[str]) -> str:
+    def _last_line(self, done: subprocess.CompletedProcess[str]) -> str:
         line = (done.stderr.strip() or done.stdout.strip()).rpartition("\n")[2]
         secrets = secrets_in([], [*self._words[1:], line])
         return shortened(masked(line, secrets), 200)
@@ -70,13 +72,13 @@ class ModelCommand:
 
 @contextmanager
 def model_command(written: str) -> Iterator[ModelCommand]:
-    """The command of `--with`. Meanwhile, a signal that ends this process ends the command too."""
+    """Yield the `--with` command. Inside the block, a signal that ends us ends the command too."""
     with _exiting_on_signals(), tempfile.TemporaryDirectory() as folder:
         yield ModelCommand(written, folder)
 
 
 class _Output(threading.Thread):
-    """Gathers what a command prints on one stream, until that is past the limit."""
+    """A thread that collects one of a command's output streams, and stops at the size limit."""
 
     def __init__(self, stream: IO[bytes] | None) -> None:
         super().__init__(daemon=True)
@@ -97,7 +99,7 @@ class _Output(threading.Thread):
 
 
 def _words_of(written: str) -> list[str]:
-    """The command's words. The first is a whole path, which holds in any folder."""
+    """Split a command line. The program becomes an absolute path, so that it runs in any folder."""
     try:
         words = shlex.split(written, posix=sys.platform != "win32")
     except ValueError as error:
@@ -145,7 +147,7 @@ def _wait(process: subprocess.Popen[bytes], outputs: list[_Output]) -> None:
             raise InputError(f"gave no answer in {_ANSWER_SECONDS} s")
         time.sleep(_POLL_SECONDS)
     for output in outputs:
-        output.join(_GRACE_SECONDS)  # A child that it left behind may keep the stream open.
+        output.join(_GRACE_SECONDS)  # A child of the command may still hold the stream open.
     _check_lengths(outputs)
 
 
@@ -172,11 +174,11 @@ def _stop(process: subprocess.Popen[bytes]) -> None:
 
 @contextmanager
 def _exiting_on_signals() -> Iterator[None]:
-    """Make the signals that would end this process at once unwind it, as Ctrl-C does."""
+    """Turn termination signals into `SystemExit`, so that cleanup runs as it does on Ctrl-C."""
     with ExitStack() as undo:
         if sys.platform != "win32" and threading.current_thread() is threading.main_thread():
             for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):
-                # One that is ignored, as under `nohup`, stays ignored.
+                # A signal that is ignored, as under `nohup`, stays ignored.
                 if signal.getsignal(number) == signal.SIG_DFL:
                     signal.signal(number, _exit)
                     undo.callback(signal.signal, number, signal.SIG_DFL)

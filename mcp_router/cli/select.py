@@ -1,4 +1,4 @@
-"""`mcp-router select`."""
+"""`mcp-router select`: the tools that a query would get from a catalog, and why."""
 
 import os
 import sys
@@ -22,19 +22,21 @@ from mcp_router.menu.menu import saved_menu
 
 
 def run_select(args: Namespace) -> int:
-    """Print the selection for a query, as a report, as JSON, as a menu or as one tool's story."""
+    """Print a query's selection as a report, as JSON or as a menu, or explain one tool's result."""
     settings = settings_from(args)
     members = settings.preferences() | given(args, Request.model_fields)
-    # In an ASCII locale Python hands over other bytes undecoded.
+    # In an ASCII locale Python leaves an argument's non-ASCII bytes undecoded. Read them as UTF-8.
     typed = " ".join(args.query).encode(errors="surrogateescape")
     members["query"] = typed.decode(errors="replace")
     if args.aliases:
         members["aliases"] = _aliases(args.aliases)
-    request, catalog = parse(Request, members), configured_catalog(settings)
+    request = parse(Request, members)
+    catalog = configured_catalog(settings)
     if args.menu:
         print(to_json(_menu(args, request, catalog), indent=2))
         return 0
-    index, source = index_of(catalog), described(settings, catalog)
+    index = index_of(catalog)
+    source = described(settings, catalog)
     colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
     if args.why is not None:
         in_full = request.model_copy(update={"omit_rejected": False})
@@ -50,11 +52,13 @@ def run_select(args: Namespace) -> int:
 
 
 def _menu(args: Namespace, request: Request, catalog: Catalog) -> dict[str, Any]:
-    governing = ("aliases", "extra_stopwords", "min_relevance")
+    """What the gateway's search would answer. A flag that the search lacks is an `InputError`."""
+    preferences = ("aliases", "extra_stopwords", "min_relevance")
     ceilings = ("budget_tokens", "max_tools")
-    if others := given(args, {*Request.model_fields, "why"} - {"query", *governing, *ceilings}):
+    unsupported = {*Request.model_fields, "why"} - {"query", *preferences, *ceilings}
+    if others := given(args, unsupported):
         raise InputError(f"--menu: the gateway's search has no --{min(others).replace('_', '-')}")
-    members = {name: getattr(request, name) for name in (*governing, *given(args, ceilings))}
+    members = {name: getattr(request, name) for name in (*preferences, *given(args, ceilings))}
     return saved_menu(catalog, request.query, **members)
 
 

@@ -16,8 +16,8 @@ def settings_from(args: Namespace) -> LoadedSettings:
     """The config's settings, with `--catalog` in place of its `catalog`.
 
     Raises:
-        InputError: The config lists servers, and there is no catalog of their tools. An answer
-            from the demo would pass for one about them.
+        InputError: The config lists servers, and there is no catalog of their tools. Falling back
+            to the demo catalog would give an answer that seems to be about those servers.
     """
     settings = read_settings(StandaloneHost(args.config).read_section(manifest.NAME))
     catalog = tuple(args.catalog or settings.catalog)
@@ -36,7 +36,7 @@ def server_list_from(args: Namespace) -> Path:
 
 
 def of_servers(tools: Sequence[ToolProfile], servers: Sequence[str]) -> list[ToolProfile]:
-    """The tools of the servers that a command line names, or all if it names none."""
+    """The tools of the named servers, or all the tools if `servers` is empty."""
     known = sorted({tool.server for tool in tools})
     for server in servers:
         if server not in known:
@@ -45,7 +45,7 @@ def of_servers(tools: Sequence[ToolProfile], servers: Sequence[str]) -> list[Too
 
 
 def _refuse_a_server_list(config: Path) -> None:
-    from mcp_router.servers.lists import lists_servers  # `select` starts sooner without it
+    from mcp_router.servers.lists import lists_servers  # imported late, for a faster start
 
     document = read_config(config)
     if LISTS_SECTION in document:

@@ -25,7 +25,7 @@ _SOME_FAILED = 1
 
 
 def run_snapshot(args: Namespace) -> int:
-    """Save every server that answers, and print a row for each."""
+    """Save the tools of every server that answers, and print a row for each server."""
     log_to_stderr(logging.WARNING)
     config = server_list_from(args)
     client = MultiSessionClient.from_config(config, lazy=False, **given(args, ["start_timeout"]))
@@ -51,11 +51,12 @@ def run_snapshot(args: Namespace) -> int:
 
 
 def listed_tools(config: Path) -> list[ToolProfile]:
-    """The tools of a list's servers, which are started to ask them."""
+    """Start the servers of a config, and return their tools."""
     log_to_stderr(logging.WARNING)
     client = MultiSessionClient.from_config(config, lazy=False)
     tools = []
-    for name, server in run_to_the_end(_list_all(client), clean_up=pool_of(client).stop).items():
+    servers = run_to_the_end(_list_all(client), clean_up=pool_of(client).stop)
+    for name, server in servers.items():
         tools += profiles(tool | {"server": name} for tool in as_json(server.tools))
     return tools
 

@@ -45,7 +45,7 @@ def run_teach(args: Namespace) -> int:
         for number, batch in enumerate(batches, 1):
             print(inert(f"  {number} of {len(batches)}: {batch[0].server}"), flush=True)
             left = _teach(batch, model, file, tests)
-            if left:  # a bad answer is asked for once more
+            if left:  # ask once more about the tools that the answer did not cover
                 failed += _teach(left, model, file, tests)
 
     print(inert(f"Taught {counted(len(wanted) - len(failed), 'tool')}, in {file}."))
@@ -74,7 +74,11 @@ def _announce(batches: list[list[ToolProfile]], model: ModelCommand) -> None:
 def _teach(
     tools: Sequence[ToolProfile], model: ModelCommand, file: Path, tests: dict[str, str]
 ) -> list[ToolProfile]:
-    """Ask about tools of one server, and save the answer. Return those that it did not cover."""
+    """Ask the model about some tools of one server, and save the examples in its answer.
+
+    The answer's held-out requests are added to `tests`, by tool ID. Returns the tools that got no
+    examples.
+    """
     lesson = teaching.lesson_in(model.answer(teaching.prompt_for(tools)), tools)
     covered = [tool for tool in tools if tool.name in lesson.examples]
     if covered:
@@ -123,7 +127,7 @@ def _batches(tools: Sequence[ToolProfile]) -> Iterator[list[ToolProfile]]:
 
 
 def _live_tools(config: Path) -> list[ToolProfile]:
-    """A server list has no snapshots, so its servers are started."""
+    """Start the config's servers and list their tools, for a config that names no catalog."""
     from mcp_router.cli.snapshot import listed_tools  # it needs the [mcp] extra
 
     return listed_tools(config)
