@@ -31,7 +31,7 @@ def test_a_closing_remark_does_not_beat_the_subject():
 
 def test_a_closing_request_gets_its_tool_before_the_subject_gets_a_second():
     twin = tool("find_trails_v2", CATALOG["find_trails"].description)
-    query = f"{SUBJECT} Then send an email to her."
+    query = f"{SUBJECT} Please send an email to her."
     found = ids(select_tools(query, [*CATALOG, twin], max_tools=2))
     assert found == ["find_trails", "mail/send_email"]
 
