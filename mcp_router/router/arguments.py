@@ -20,7 +20,7 @@ _ABOUT_ARGUMENTS = re.compile(
 
 
 def checked(entry: Entry, arguments: object, *, against_schema: bool) -> dict[str, Any]:
-    """The arguments as an object. The `InputError` for bad ones has the tool's schema."""
+    """Return the arguments as an object, or raise an `InputError` that shows the tool's schema."""
     try:
         members = as_object(arguments)
         check_json(members)
@@ -36,7 +36,10 @@ def checked(entry: Entry, arguments: object, *, against_schema: bool) -> dict[st
 def with_help(
     result: types.CallToolResult, entry: Entry, arguments: Mapping[str, Any]
 ) -> types.CallToolResult:
-    """The result, with the schema if it seems to blame the arguments. There is no sure sign."""
+    """Append the tool's schema to an error result that seems to be about the arguments.
+
+    Tool results have no error code for bad arguments, so this guesses from the message's words.
+    """
     if not result.is_error:
         return result
     message = start_of_text(result)

@@ -1,6 +1,6 @@
-"""All policy: which tools a model can reach, under which names, and which it may call now.
+"""The router's policy: which tools a model can reach, under which names, and which it may call.
 
-Every route looks here, and nowhere else. Nothing here waits for a server.
+Every listing, search and call consults the `Directory`. Nothing here waits for a server.
 """
 
 import logging
@@ -31,8 +31,9 @@ logger = logging.getLogger("mcp_router.router")
 _MOST_SUGGESTED = 3
 _MOST_CANDIDATES = 20
 _CACHED_GRANTS = 64
-# A server's other keys must not pass for a profile's, such as `enabled` or `scope`.
-_DESCRIBING = {"name", "title", "description", "input_schema", "annotations", "meta"}
+# The fields of a tool that go into its profile. Any other field is left out, so that a server
+# cannot set a profile's own keys, such as `enabled` or `scope`.
+_PROFILE_FIELDS = {"name", "title", "description", "input_schema", "annotations", "meta"}
 
 
 @dataclass(frozen=True)
@@ -40,20 +41,20 @@ class Entry:
     """One tool that can be reached."""
 
     name: str
-    """As exposed."""
+    """The name under which the tool is shown to a model."""
     server: str
     tool: types.Tool
     profile: ToolProfile
-    """What a search knows. Its id is `server/tool`, as in a folder of snapshots."""
+    """What a search knows of the tool. Its id is `server/tool`, as in a folder of snapshots."""
     is_pinned: bool
 
     @property
     def is_read_only(self) -> bool:
-        """Whether its server says that it changes nothing."""
+        """Whether the server declares that the tool changes nothing."""
         return bool(self.tool.annotations and self.tool.annotations.read_only_hint)
 
     def check_executor(self, executor: str | None) -> None:
-        """Raise an `InputError` if this executor would get a call around the tool's approval."""
+        """Raise an `InputError` if using this executor would bypass the tool's approval."""
         refusal = f"{self.name} was not called."
         if executor and self.is_pinned:
             raise InputError(f"{refusal} It is listed as itself: call it directly.")
@@ -62,7 +63,7 @@ class Entry:
 
 
 class Reachable:
-    """One moment's tools, in the order of their servers and names."""
+    """A snapshot of the reachable tools, sorted by server and name, with indexes for look-up."""
 
     def __init__(self, entries: Iterable[Entry], routing: Routing) -> None:
         self._routing = routing
@@ -71,7 +72,7 @@ class Reachable:
         self.by_id = {entry.profile.id: entry for entry in self.by_name.values()}
         self.profiles = [entry.profile for entry in self.by_name.values()]
         self.marks: dict[str, str] = {}
-        """By id, a word on how a tool is called."""
+        """By tool id, the note that a search's reply adds to say how the tool is called."""
         self.by_server: dict[str, list[ToolProfile]] = defaultdict(list)
         self.by_spelling: dict[str, list[Entry]] = defaultdict(list)
         for entry in self.by_name.values():
@@ -84,7 +85,7 @@ class Reachable:
                 self.marks[entry.profile.id] = "read-only"
 
     def named(self, name: str, server: str | None = None) -> list[Entry]:
-        """The tool with this exposed name, or else those that go by it in another spelling."""
+        """The tool with this exposed name, or else every tool that has it as another spelling."""
         if name in self.by_name and server in (None, self.by_name[name].server):
             return [self.by_name[name]]
         return [entry for entry in self.by_spelling.get(name, ()) if server in (None, entry.server)]
@@ -96,7 +97,7 @@ class Reachable:
 
 @dataclass
 class _Findings:
-    """What a directory has worked out. The copies that `granting` makes all share it."""
+    """A directory's cached results, shared by all the copies that `Directory.granting` makes."""
 
     version: int = -1
     """The pool's version, when `reachable` was worked out."""
@@ -108,7 +109,7 @@ class _Findings:
 
 
 class Directory:
-    """A router's policy, held against the servers' tools as they change."""
+    """Applies a router's policy to the servers' tools, and keeps up as those tools change."""
 
     def __init__(self, pool: Pool, routing: Routing, settings: LoadedSettings) -> None:
         self.routing, self.settings = routing, settings
@@ -117,14 +118,15 @@ class Directory:
         self._findings = _Findings()
 
     def granting(self, granted: Granted) -> Self:
-        """The directory as a user with these permissions sees it. No other tool exists there."""
+        """A view of the directory that has only the tools which these permissions allow."""
         directory = copy(self)
         directory.granted = granted
         return directory
 
     def reachable(self) -> Reachable:
-        """The allowed tools. It is the same object until they change."""
-        findings, version = self._findings, self._pool.version
+        """The allowed tools. The same object is returned until the tools change."""
+        findings = self._findings
+        version = self._pool.version
         if findings.version != version:
             withheld, findings.misspelling = self._misspelt_restrictions()
             findings.reachable = Reachable(self._entries(withheld), self.routing)
@@ -132,7 +134,7 @@ class Directory:
         states = [server.state for server in self._pool.by_name.values()]
         if findings.checked_version != version and State.STARTING not in states:
             findings.checked_version = version
-            for warning in self._idle_patterns():
+            for warning in self._unmatched_pattern_warnings():
                 self.warn(warning)
         if self.granted is None:
             return findings.reachable
@@ -144,7 +146,7 @@ class Directory:
         return self._findings.misspelling
 
     def find(self, name: str, server: str | None = None) -> Entry:
-        """The one tool that goes by a name. The error names the servers that are down."""
+        """The one tool with this name. Otherwise an `InputError`, which also lists any outages."""
         reachable = self.reachable()
         found = reachable.named(name, server)
         if len(found) == 1:
@@ -165,35 +167,36 @@ class Directory:
         raise InputError(message)
 
     def unverified_homes(self, name: str, server: str | None) -> list[Server]:
-        """The servers that may have a tool of this name, and have not yet been asked."""
-        listing = {entry.server for entry in self.reachable().named(name, server)}
+        """The idle or starting servers that may turn out to have a tool of this name."""
+        listed_by = {entry.server for entry in self.reachable().named(name, server)}
         servers = self.open_servers()
         homes = []
         for each in servers.values():
             is_named = name.startswith((f"{each.name}__", f"{each.name}/")) or each.name == server
-            is_home = is_named or each.name in listing or len(servers) == 1
+            is_home = is_named or each.name in listed_by or len(servers) == 1
             if is_home and each.state in (State.IDLE, State.STARTING):
                 homes.append(each)
         return homes
 
     def check_server(self, name: str | None) -> None:
-        """Raise an `InputError` if a server is named that is not open."""
+        """Raise an `InputError` if `name` is given and is not one of the `open_servers`."""
         if name is not None and name not in (servers := self.open_servers()):
             raise InputError(f"server: {unknown_name(name, servers)}")
 
     def open_servers(self) -> dict[str, Server]:
-        """The servers that policy leaves open. No other is ever named to a model."""
+        """The servers that have, or may have, an allowed tool. No other is named to a model."""
         by_server = self.reachable().by_server
         servers = {}
         for name, server in self._pool.by_name.items():
-            # One that lists no tools is judged by the patterns that would match any tool of its.
+            # A server that has listed no tools is open if the patterns could allow a tool from it.
             if name in by_server or (not server.listing.tools and self._may_have_tools(name)):
                 servers[name] = server
         return servers
 
     def about(self) -> dict[str, About]:
         """What is known of each open server."""
-        tools, about = self.reachable().by_server, {}
+        tools = self.reachable().by_server
+        about = {}
         for name, server in self.open_servers().items():
             taught = self.settings.taught.servers.get(name, TaughtServer())
             description = self.routing.descriptions.get(name, "")
@@ -203,7 +206,7 @@ class Directory:
         return about
 
     def outages(self) -> dict[str, str]:
-        """Why each open server that cannot be called cannot."""
+        """The reason for each open server that cannot be called, by the server's name."""
         if not any(server.error for server in self._pool.by_name.values()):
             return {}
         return {name: server.error for name, server in self.open_servers().items() if server.error}
@@ -215,7 +218,8 @@ class Directory:
             logger.warning("%s", message)
 
     def _is_allowed(self, server: str, tool: str) -> bool:
-        routing, names = self.routing, spellings(server, tool)
+        routing = self.routing
+        names = spellings(server, tool)
         if matches(names, routing.exclude_tools):
             return False
         if routing.groups:
@@ -223,7 +227,8 @@ class Directory:
         return routing.active_groups is None or server in routing.active_groups
 
     def _active_patterns(self) -> list[str]:
-        groups, active = self.routing.groups, self.routing.active_groups
+        groups = self.routing.groups
+        active = self.routing.active_groups
         names = groups if active is None else active
         return [pattern for name in names for pattern in groups.get(name, ())]
 
@@ -231,7 +236,7 @@ class Directory:
         """Whether a server that has listed nothing yet could have an allowed tool."""
         if self._is_allowed(server, ""):
             return True
-        prefixes = spellings(server, "")[:-1]
+        prefixes = spellings(server, "")[:-1]  # such as `server/` and `server__`
         is_named = any(pattern.startswith(prefixes) for pattern in self._active_patterns())
         return is_named and not matches(prefixes, self.routing.exclude_tools)
 
@@ -250,44 +255,54 @@ class Directory:
                 yield Entry(exposed_name(server, tool.name), server, tool, profile, is_pinned)
 
     def _every_tool(self) -> tuple[list[ToolProfile], list[str]]:
-        """Each listed tool by its name alone, allowed or not, and the overrides that match none."""
+        """Name-only profiles of all listed tools, and the keys of overrides that match no tool."""
         named = []
         for name, server in self._pool.by_name.items():
             named += [{"server": name, "name": tool.name} for tool in server.listing.tools]
         return overridden(profiles(named), self.settings.overrides)
 
     def _misspelt_restrictions(self) -> tuple[list[ToolProfile], str]:
-        """The tools that a restriction nearly names, and a message about the last of those."""
+        """The tools to withhold because a restriction misspells their names, and a message.
+
+        The message is about the last misspelling found.
+        """
         servers = self._pool.by_name
         exclusions = [*self.routing.exclude_tools]
         exclusions += [pattern for each in servers.values() for pattern in each.spec.exclusions]
         has_own_lists = any(each.spec.never_tools for each in servers.values())
         if not (exclusions or has_own_lists or self.settings.overrides):
             return [], ""
-        tools, idle_keys = self._every_tool()
+        tools, unmatched_keys = self._every_tool()
         names = [name for tool in tools for name in spellings(tool.server, tool.name)]
         offered = [tool for tool in tools if servers[tool.server].spec.offers(tool.name)]
         allowed = [tool for tool in offered if self._is_allowed(tool.server, tool.name)]
 
-        suspects = [("exclude_tools", p, allowed) for p in exclusions if not matches(names, [p])]
-        for key in idle_keys:
+        # Each restriction that matches no tool: its option, its pattern, and the tools it may mean.
+        suspects = []
+        for pattern in exclusions:
+            if not matches(names, [pattern]):
+                suspects.append(("exclude_tools", pattern, allowed))
+        for key in unmatched_keys:
             if self.settings.overrides[key].restricts:
                 suspects.append(("overrides", key, allowed))
         for name, server in servers.items():
             own = [tool for tool in allowed if tool.server == name]
             unmatched = server.spec.unmatched([tool.name for tool in server.listing.tools])
-            suspects += [(name, p, own) for p in unmatched if p in server.spec.never_tools]
+            for pattern in unmatched:
+                if pattern in server.spec.never_tools:
+                    suspects.append((name, pattern, own))
 
-        withheld, message = [], ""
+        withheld = []
+        message = ""
         for option, pattern, candidates in suspects:
             if meant := tools_meant_by(pattern, candidates):
                 withheld += meant
                 message = f"{misspelling(option, pattern, meant[0])} That tool is withheld."
         return withheld, message
 
-    def _idle_patterns(self) -> Iterator[str]:
-        """A warning for each pattern that matches no tool, which is most likely a slip."""
-        tools, idle_keys = self._every_tool()
+    def _unmatched_pattern_warnings(self) -> Iterator[str]:
+        """A warning for each pattern that matches no tool, which is most likely a typo."""
+        tools, unmatched_keys = self._every_tool()
         if not tools:
             return
         if self._findings.misspelling:
@@ -299,7 +314,7 @@ class Directory:
             for pattern in patterns:
                 if not matches(names, [pattern]):
                     yield f"{option}: {quoted(pattern)} matches no tool"
-        yield from unmatched_warnings(idle_keys, self.settings.overrides)
+        yield from unmatched_warnings(unmatched_keys, self.settings.overrides)
 
 
 def check_groups(routing: Routing, servers: Iterable[str]) -> None:
@@ -317,5 +332,5 @@ def _definitions(tools: list[tuple[str, types.Tool]]) -> Iterator[dict[str, Any]
         if tool_id in taken:  # `a/b` has a tool `c`, and `a` has a tool `b/c`
             tool_id = exposed_name(server, tool.name)
         taken.add(tool_id)
-        described = tool.model_dump(include=_DESCRIBING, by_alias=True, exclude_none=True)
+        described = tool.model_dump(include=_PROFILE_FIELDS, by_alias=True, exclude_none=True)
         yield described | {"id": tool_id, "server": server}

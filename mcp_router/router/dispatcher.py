@@ -1,4 +1,4 @@
-"""What a model is shown of a pool's servers, and how its calls reach them."""
+"""Listing a pool's tools for a model, and routing the model's calls to the servers."""
 
 import asyncio
 import logging
@@ -43,7 +43,7 @@ _WITHOUT_SCHEMAS = {
 
 
 class Dispatcher:
-    """What a `ToolRouter` is made of. The gateway and the commands use it directly."""
+    """The implementation of `ToolRouter`. The gateway and the commands use it directly."""
 
     directory: Directory
     searcher: Searcher
@@ -63,14 +63,15 @@ class Dispatcher:
         self._apply(routing or Routing(), settings or read_settings(Section()), pool.by_name)
 
     def notice(self, granted: Granted = None) -> str:
-        """What a model should pass on to the user, or nothing."""
+        """A fault in the config that the model should pass on to the user, or an empty string."""
         fault = self.config_fault
-        if not fault and granted is None:  # it names a tool, which may not be this user's to see
+        # The message about a misspelling names a tool, which a restricted user may not see.
+        if not fault and granted is None:
             fault = self.directory.misspelling()
         return f"Tell the user: {fault}" if fault else ""
 
     def configure(self, config: Config) -> None:
-        """Put a config in force, here and in the pool. A bad config changes nothing."""
+        """Apply a config, here and in the pool. A bad config changes nothing."""
         self._apply(config.options, config.settings, config.servers)
         self.config_fault = f"{OUTDATED}." if config.is_outdated else ""
         self.recorder.file = config.activity_file
@@ -79,12 +80,12 @@ class Dispatcher:
         self.pool.configure(config)
 
     def reroute(self, routing: Routing) -> None:
-        """Put other options in force, and keep what the search has indexed and learnt."""
+        """Apply new routing options, and keep what the search has indexed and learnt."""
         check_groups(routing, self.pool.by_name)
         self.directory = Directory(self.pool, routing, self.directory.settings)
 
     def instructions(self, granted: Granted = None) -> str:
-        """What each server is for. It never waits for a server."""
+        """The instructions that tell a model what each server is for. This waits for no server."""
         about = self.directory.granting(granted).about()
         is_search = self.directory.routing.strategy == "search"
         text = search_instructions(about) if is_search else listing_instructions(about)
@@ -98,20 +99,25 @@ class Dispatcher:
         directory = self.directory.granting(granted)
         entries = list(directory.reachable().by_name.values())
         notice = self.notice(granted)
-        own = [_as_listed(tool, entries, notice) for tool in _meta_tools(directory).values()]
+        definitions = _meta_tools(directory).values()
+        listed_meta_tools = [
+            _listed_meta_tool(definition, entries, notice) for definition in definitions
+        ]
         pinned = [entry for entry in entries if entry.is_pinned]
         if routing.strategy == "search":
-            return [*own, *map(_listed, pinned)]
+            return [*listed_meta_tools, *map(_listed, pinned)]
         entries = [*pinned, *(entry for entry in entries if not entry.is_pinned)]
         most = max(routing.max_tools, len(pinned))
-        if routing.strategy == "groups" and (cut := entries[most:]):
+        cut = entries[most:]
+        if routing.strategy == "groups" and cut:
             names = shortened(", ".join(entry.name for entry in cut), 500)
             directory.warn(f"max_tools={routing.max_tools} leaves out {len(cut)} tools: {names}")
             entries = entries[:most]
-        return [*(_listed(entry, compact=routing.compact_schemas) for entry in entries), *own]
+        listed = [_listed(entry, compact=routing.compact_schemas) for entry in entries]
+        return [*listed, *listed_meta_tools]
 
     async def select(self, query: str, granted: Granted, **members: Any) -> list[types.Tool]:
-        """The tools that `select_tools` keeps, given these other `members` of a request."""
+        """The tools that `select_tools` picks for a query. `members` are its other arguments."""
         await self.pool.wait_for_start()
         entries = await self.searcher.select(self.directory.granting(granted), query, **members)
         return [_listed(entry) for entry in entries]
@@ -133,8 +139,10 @@ class Dispatcher:
                 if name not in EXECUTORS:
                     reply = await self.searcher.answer(directory, name, given, self.notice(granted))
                     return _logged(name, began, Outcome(success(reply)))
-                executor, name, arguments = name, given["tool_name"], given.get("args")
-            entry, members = await self._allowed(name, server, arguments, executor, granted)
+                executor = name
+                name = given["tool_name"]
+                arguments = given.get("args")
+            entry, members = await self._checked_call(name, server, arguments, executor, granted)
         except InputError as error:
             if executor or not meta_tool:
                 self.recorder.refused(name, began)
@@ -148,7 +156,7 @@ class Dispatcher:
             await self.searcher.usage.called(entry.profile)
         return _logged(entry.name, began, outcome._replace(result=result))
 
-    async def _allowed(
+    async def _checked_call(
         self,
         name: str,
         server: str | None,
@@ -156,7 +164,11 @@ class Dispatcher:
         executor: str | None,
         granted: Granted,
     ) -> tuple[Entry, dict[str, Any]]:
-        """The tool and its arguments. A saved listing may be stale, so it refuses no call alone."""
+        """Find the tool and check its arguments. Raises `InputError` if the call is refused.
+
+        A saved listing may be out of date. So before a call is refused, any server that may have
+        the tool and is not running yet is started, and the call is checked again.
+        """
 
         def allowed() -> tuple[Entry, dict[str, Any]]:
             directory = self.directory.granting(granted)
@@ -189,7 +201,7 @@ def _meta_tools(directory: Directory) -> dict[str, Definition]:
     return {GET_SCHEMA: tools[GET_SCHEMA]} if routing.compact_schemas else {}
 
 
-def _as_listed(meta_tool: Definition, entries: Sequence[Entry], notice: str) -> types.Tool:
+def _listed_meta_tool(meta_tool: Definition, entries: Sequence[Entry], notice: str) -> types.Tool:
     tool = types.Tool.model_validate(meta_tool)
     if notice and not entries:  # some assistants show a model nothing but the tools
         tool.description = f"{notice} {tool.description}"

@@ -1,4 +1,4 @@
-"""What a router writes to the activity log. A fault in that never fails a call."""
+"""Writing searches, calls and outages to the activity log. A failed write never fails a call."""
 
 import logging
 import re
@@ -30,7 +30,10 @@ _REFUSED_LOGIN = re.compile(
 
 
 class Recorder:
-    """Times are `time.perf_counter()` values. With no `file`, nothing is written."""
+    """Appends events to the activity log at `file`, or does nothing if `file` is None.
+
+    Each `began` argument is the `time.perf_counter()` value at which the search or call began.
+    """
 
     def __init__(self) -> None:
         self.file: Path | None = None
@@ -39,7 +42,7 @@ class Recorder:
         self._has_warned = False
 
     def searched(self, shown: Sequence[str], fits: bool, began: float) -> None:
-        """Note what a search showed. Its words may be the user's own, so they are never noted."""
+        """Note the tools that a search showed. The query may be private, so it is not logged."""
         self._searched_for.update(shown)
         outcome = "found" if fits else "nothing"
         self._write(began, kind="search", outcome=outcome, tools=shown[:_MOST_TOOLS])

@@ -1,4 +1,4 @@
-"""Tool results of our own making."""
+"""Building the router's own tool results, and reading the results of servers."""
 
 from mcp import types
 
@@ -18,7 +18,7 @@ def failure(message: str) -> types.CallToolResult:
 
 
 def blocks_of(result: types.CallToolResult) -> list[types.ContentBlock]:
-    """The content, or the structured content of a server that sends nothing else."""
+    """A result's content blocks. If it has only structured content, that becomes a text block."""
     if result.content or result.structured_content is None:
         return list(result.content)
     return [types.TextContent(text=to_json(result.structured_content))]

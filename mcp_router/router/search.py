@@ -26,19 +26,20 @@ _LONGEST_INLINE = 500  # characters; a shorter query takes less time than the tr
 
 
 class Searcher:
-    """Answers from a directory's tools. Work that may be long is done off the event loop."""
+    """Searches and describes a directory's tools. Slow work runs off the event loop."""
 
     def __init__(
         self, settings: LoadedSettings, embed_fn: AnyEmbedFn | None, recorder: Recorder
     ) -> None:
         self.usage = UsageLog(settings.usage_log) if settings.usage_log else None
-        self._has_embeddings, self._recorder = embed_fn is not None, recorder
+        self._has_embeddings = embed_fn is not None
+        self._recorder = recorder
         self._preferences = {name: getattr(settings, name) for name in _PREFERENCES}
         embed = None if embed_fn is None else partial(awaited, embed_fn)
         self._catalogs = CatalogCache(1, embed, phrasebook=settings.phrasebook)
 
     async def select(self, directory: Directory, query: str, **members: Any) -> list[Entry]:
-        """What `select_tools` keeps, given these other `members` of a request."""
+        """The entries that `select_tools` picks for a query. `members` are its other arguments."""
         reachable, catalog = await self._catalog(directory)
         members |= self._preferences_in(directory)
         members["pinned"] = [tool_id for tool_id, entry in reachable.items() if entry.is_pinned]
@@ -51,15 +52,17 @@ class Searcher:
     async def answer(
         self, directory: Directory, name: str, given: Mapping[str, Any], notice: str
     ) -> object:
-        """The reply of a meta-tool that is no executor, to arguments that have been checked."""
+        """Run a meta-tool other than an executor. `given` holds its checked arguments."""
         began = time.perf_counter()
-        server, page = given.get("server") or None, int(given.get("page", 1))
+        server = given.get("server") or None
+        page = int(given.get("page", 1))
         is_search = name == SEARCH and not asks_for_everything(given["query"])
         if self.usage and (page > 1 or not is_search):
             self.usage.browsed()
         if name == GET_SCHEMA:
             return _described(directory, given, server)
-        menu = self._menu(directory, int(given.get("limit", directory.routing.max_tools)), notice)
+        limit = int(given.get("limit", directory.routing.max_tools))
+        menu = self._menu(directory, limit, notice)
         if name == SEARCH_REGEX:
             by_name = directory.reachable().by_name
             reply = await in_thread(menu.matching, given["pattern"], server, page)
@@ -79,13 +82,18 @@ class Searcher:
         return found.reply
 
     async def _catalog(self, directory: Directory) -> tuple[dict[str, Entry], Catalog]:
-        """The directory's entries by id, and the one catalog that serves every user."""
-        entries, everyones = directory.reachable().by_id, directory.granting(None).reachable()
+        """The directory's entries by id, and the one catalog that serves every user.
+
+        The usage log's queries are indexed as examples, so each change to the log makes the next
+        search build a new index.
+        """
+        entries = directory.reachable().by_id
+        unrestricted = directory.granting(None).reachable()
         learnt = await self.usage.examples() if self.usage else {}
-        key = everyones, tuple(learnt.items())
+        key = unrestricted, tuple(learnt.items())
         catalog = self._catalogs.ready(key)
         if catalog is None:
-            tools = partial(with_usage, everyones.profiles, learnt)
+            tools = partial(with_usage, unrestricted.profiles, learnt)
             catalog = await in_thread(self._catalogs.get, key, tools)
         return entries, catalog
 
@@ -111,7 +119,10 @@ class Searcher:
 
 
 def _described(directory: Directory, given: Mapping[str, Any], server: str | None) -> object:
-    """One definition, or a list of them in `tools`, and their servers' instructions whole."""
+    """The reply to a request for schemas: the tools' definitions and their servers' instructions.
+
+    A single `tool_name` gets its definition at the top level. `tool_names` gets a list in `tools`.
+    """
     several = given.get("tool_names", [])
     names = [given["tool_name"], *several] if "tool_name" in given else several
     entries, faults = [], []

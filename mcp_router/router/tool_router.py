@@ -1,4 +1,4 @@
-"""The public face of the router: many live servers behind a few tools."""
+"""`ToolRouter`, the public class that puts many live servers behind a few tools."""
 
 import sys
 from collections.abc import Mapping, Sequence
@@ -40,19 +40,19 @@ class ToolRouter:
             call the tools, and `groups` lists the tools of the active groups.
         max_tools: The most tools in a search's reply, or listed by `groups`. The default is 40.
         budget_tokens: What a search's whole reply may cost. The default is 1,200.
-        groups: A group's name to its patterns. Without any, each server is a group.
+        groups: Maps a group's name to its patterns. By default, each server is a group.
         active_groups: The groups that can be used. The default is all. An empty list is none.
-        compact_schemas: List tools without their schemas, and a meta-tool that gets one.
+        compact_schemas: List tools without their schemas, and add a meta-tool to fetch a schema.
         exclude_tools: Patterns of the tools to hide.
         pinned: Patterns of the tools that are always listed, and that no executor will call.
         read_only_executor: Under `search`, add a read-only meta-tool for read-only tools.
-        descriptions: A server's name to a line that says what it is for.
+        descriptions: Maps a server's name to a line that says what the server is for.
         check_arguments: Convert arguments by the tool's schema, and refuse those that are
             certainly wrong. It is on by default.
-        aliases: A query's word to words that mean the same.
+        aliases: Maps a query's word to words that mean the same.
         min_relevance: The relevance, from 0 to 1, under which a tool does not fit.
         extra_stopwords: Words of a query to ignore.
-        overrides: A tool's id or a glob to the fields that you set, or a file of those.
+        overrides: Maps a tool's id or a glob to the fields to override. It may also be a file.
         phrasebook: Whether the packaged examples for popular servers are used.
         usage_log: A file in which to keep the searches that led to a call, and learn from them.
 
@@ -78,7 +78,7 @@ class ToolRouter:
 
     @property
     def active_groups(self) -> Sequence[str] | None:
-        """The groups that can be used, or None if all can. Assign to it to change them."""
+        """The groups that can be used, or None for all groups. It can be assigned to."""
         return self._dispatcher.directory.routing.active_groups
 
     @active_groups.setter
@@ -105,7 +105,7 @@ class ToolRouter:
             granted_permissions: As for `select`.
 
         Raises:
-            InputError: An exclusion, or an override that restricts a tool, misspells its name.
+            InputError: An exclusion or a restricting override misspells a tool's name.
         """
         tools = await self._dispatcher.list_tools(read_granted(granted_permissions))
         self._refuse_a_misspelling()
@@ -129,13 +129,14 @@ class ToolRouter:
             history: The earlier messages, as texts or chat messages, oldest first.
             used: The names of the tools called so far, oldest first. Unknown ones are ignored.
             max_tools: The most tools to return.
-            budget_tokens: What their definitions may cost. By default no tool is too large.
+            budget_tokens: What the tools' definitions may cost. By default there is no limit.
             chat: The query is a person's message, and may need no tool.
-            granted_permissions: What this user may do, as for `select_tools`. For them, a tool
-                that needs any other permission does not exist.
+            granted_permissions: What this user may do, as for `select_tools`. A tool that needs
+                any other permission is treated as if it did not exist.
 
         Returns:
-            The pinned tools and then the best, ready for `call_tool`. None may fit.
+            The pinned tools and then the best matches, ready for `call_tool`. The list may be
+            empty.
 
         Raises:
             InputError: An argument cannot be used, or a restriction misspells a tool's name.
@@ -169,8 +170,8 @@ class ToolRouter:
         Args:
             name: A listed name, `server/tool`, or a bare name that only one server has.
             arguments: An object, or its JSON text.
-            progress_callback: Is given the server's reports of progress.
-            granted_permissions: As for `select`. It holds for what a meta-tool finds and runs too.
+            progress_callback: Called with each of the server's progress reports.
+            granted_permissions: As for `select`. It also limits what a meta-tool finds and runs.
 
         Returns:
             The server's result. Any fault comes back as an error result that a model can read.

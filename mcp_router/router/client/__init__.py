@@ -1,7 +1,7 @@
 """Connections to many servers at once.
 
-A `MultiSessionClient` is the public face of a `Pool`. The pool has a `Server` for each entry of the
-server list, and a `Server` has one `Session` at a time.
+`MultiSessionClient` is the public wrapper of a `Pool`. The pool has a `Server` for each entry of
+the server list, and a `Server` has one `Session` at a time.
 """
 
 from collections.abc import Mapping
@@ -30,13 +30,13 @@ _STATUSES: dict[State, _Status] = {
 
 @dataclass(frozen=True)
 class ServerStatus:
-    """One server now.
+    """The current status of one server.
 
     Attributes:
-        state: "starting", "ready" or "unavailable"; or "idle", for a server that is listed but
-            that no call needs, under `lazy` or `idle_timeout`.
-        error: Why it is starting or unavailable, without its secrets. Otherwise empty.
-        tools: Its last listing, which outlasts an outage.
+        state: "starting", "ready", "unavailable" or "idle". An idle server's tools are known, but
+            under `lazy` or `idle_timeout` the server does not run until a call needs it.
+        error: Why the server is starting or unavailable, with secrets masked. Otherwise empty.
+        tools: The tools that the server last listed. They are kept during an outage.
     """
 
     state: _Status
@@ -47,15 +47,15 @@ class ServerStatus:
 class MultiSessionClient:
     """Connects to all its servers on entry, and keeps each connected until exit.
 
-    A server that fails costs only itself: its status says why, and it is tried again.
+    One server's failure does not affect the others. Its status gives the cause, and it is retried.
 
     Args:
         servers: Each server's name and its entry, as in an `mcpServers` list.
-        auth: A server's name and an `httpx2.Auth` for it, such as the SDK's OAuth client. The
-            others use what `mcp-router login` has stored.
+        auth: Maps a server's name to an `httpx2.Auth`, such as the SDK's OAuth client. Other
+            servers use the logins that `mcp-router login` has stored.
         start_timeout: Seconds that a server may take to start and list its tools.
         call_timeout: Seconds that a call may go without an answer or progress.
-        lazy: Save each listing, and start a server that has one only when it is called.
+        lazy: Save each server's listing, and start a server with a saved listing only when needed.
 
     Raises:
         InputError: A timeout is not a positive number, or `auth` names an unknown server.
@@ -92,14 +92,14 @@ class MultiSessionClient:
         call_timeout: float | None = None,
         lazy: bool | None = None,
     ) -> Self:
-        """A client of the servers in an assistant's list.
+        """Create a client for the servers in an assistant's server list.
 
         Args:
             path: The server list.
             auth: As for the constructor.
             start_timeout: As for the constructor. None takes it from the `tool-router` section.
-            call_timeout: The same goes for this.
-            lazy: And for this.
+            call_timeout: As for the constructor. None takes it from the `tool-router` section.
+            lazy: As for the constructor. None takes it from the `tool-router` section.
 
         Returns:
             A client that is not yet open.
@@ -132,10 +132,10 @@ class MultiSessionClient:
 
 
 def pool_of(client: MultiSessionClient) -> Pool:
-    """What the rest of this package works with."""
+    """The client's pool, for use inside this package."""
     return client._pool
 
 
 def _check_auth(auth: Mapping[str, httpx2.Auth] | None, pool: Pool) -> None:
-    if strangers := set(auth or ()) - pool.by_name.keys():
-        raise InputError(f"auth: {unknown_name(min(strangers), pool.by_name)}")
+    if unknown := set(auth or ()) - pool.by_name.keys():
+        raise InputError(f"auth: {unknown_name(min(unknown), pool.by_name)}")

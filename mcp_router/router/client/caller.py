@@ -1,4 +1,4 @@
-"""The client on whose behalf a request is made, and what comes of the request."""
+"""The client on whose behalf a request is made, and the outcome of the request."""
 
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
@@ -13,21 +13,27 @@ Answer = types.ElicitResult | types.ListRootsResult
 
 @dataclass(frozen=True)
 class Caller:
-    """One request's client. The default stands for a program that answers no questions."""
+    """The client behind one request. `Caller()` stands for a program that answers no questions."""
 
     capabilities: types.ClientCapabilities = field(default_factory=types.ClientCapabilities)
     channel: Callable[[Question], Awaitable[Answer]] | None = None
-    """Puts a question to the client."""
+    """Sends a question to the client, and returns the client's answer."""
     identity: object = None
-    """Equal for two requests only if they surely come from one client."""
+    """Equal for two requests only if they surely come from one client.
+
+    Over HTTP, each request without a session therefore counts as a different client.
+    """
     meta: Mapping[str, Any] = field(default_factory=dict)
     """The request's `_meta`, to be passed on."""
     resumption: Mapping[str, Any] | None = None
-    """For a client that takes input-required results, what it brings back from the last one."""
+    """The parameters with which the client answers the server's last input-required result.
+
+    It is None if the client cannot handle input-required results.
+    """
     on_progress: ProgressFnT | None = None
 
     async def ask(self, question: Question) -> Answer:
-        """The client's answer. Raises `MCPError` if it cannot or will not give one."""
+        """Put a question to the client. Raises `MCPError` if the client gives no answer."""
         if self.channel is None or not self._has_declared(question):
             message = f"No client can be asked {question.method} here. If yours can, reconnect it"
             raise MCPError(types.INVALID_REQUEST, message)
@@ -40,22 +46,23 @@ class Caller:
             return False
         if question.params.mode == "url":
             return modes.url is not None
-        return modes.form is not None or modes.url is None  # `{}` is older than the modes
+        # A client that predates elicitation modes declares `{}`, which means forms.
+        return modes.form is not None or modes.url is None
 
 
 class InputRequired(Exception):
-    """A server's input-required result, on its way to a client that can answer it as it is."""
+    """Carries a server's input-required result to a client that can answer it directly."""
 
     def __init__(self, result: types.InputRequiredResult) -> None:
         self.result = result
 
 
 class Outcome(NamedTuple):
-    """What came of a call to a tool."""
+    """The outcome of a tool call."""
 
     result: types.CallToolResult
-    """For a model to read, whatever went wrong."""
+    """The result for the model to read. Every failure becomes an error result."""
     server: str = ""
-    """Where the call went, if it went anywhere."""
+    """The name of the server that the call was routed to. It is empty if there was none."""
     error: types.ErrorData | None = None
-    """The JSON-RPC error that an error result stands for."""
+    """The server's JSON-RPC error, if `result` was made from one."""

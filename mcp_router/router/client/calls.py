@@ -1,14 +1,27 @@
-"""The calls in flight on one session: their clocks, and whose question a server is asking.
+"""Timing out the calls in flight on one session, and routing a server's questions to them.
 
-Before revision 2026-07-28, a server asks a question in a request of its own, which names no
-call. Over Streamable HTTP it arrives on the call's own stream, and so in the call's context.
-Elsewhere we know only that one of the calls in flight raised it. If those are all one client's,
-any will do. If not, the question waits: the call that raised it cannot end before it has its
-answer, so each call that does end is ruled out. What stays in doubt is refused, never guessed.
+A question is a request from the server: an elicitation, or a request for roots. The gateway's HTTP
+clients share each server, so a misrouted question would be shown to the wrong person.
 
-A server may also ask just after it has answered, so a call stays a suspect for a moment, and
-another client's call waits that moment out. Neither holds for a tool that has answered several
-times with no question.
+Before revision 2026-07-28, a question does not say which call it belongs to. Over Streamable HTTP
+that does no harm, because the question arrives on the call's own stream. Over stdio and SSE,
+`Calls.asker` has to choose among the candidates, which are:
+
+- the calls in flight;
+- calls that were cancelled or timed out in the last 30 s (`Timings.linger`), because the server
+  may still be working on them;
+- for an elicitation, calls that were answered in the last second (`Timings.late_question`),
+  because some servers ask just after they answer.
+
+If all candidates come from one client, the question goes to one of that client's calls in flight.
+Otherwise the question waits for up to 5 s (`Timings.doubt`). The call that raised the question
+cannot finish without the answer, so each call that does finish is ruled out. If several clients
+remain, the question is refused.
+
+For 1 s after a call is answered, the calls of other clients that accept elicitations are held back,
+so that their own questions are not refused as ambiguous. A "quiet" tool, whose calls have been
+answered several times with no question, is assumed never to ask. Calls to a quiet tool are not held
+back, and stop being candidates as soon as they are answered.
 """
 
 import asyncio
@@ -25,24 +38,31 @@ from mcp_router.router.client.caller import Answer, Caller, Question
 from mcp_router.router.client.timings import Timings
 
 _POLL_SECONDS = 0.02
-_QUIET_ANSWERS = 5
+_QUIET_ANSWERS = 5  # a tool is quiet after more answers than this with no question
 
 
 class Call:
-    """One request. Its clock starts again with progress, and stops while a person is asked."""
+    """One request to a server, with its timeout and its open questions.
+
+    The timeout restarts whenever the server reports progress. It is paused during an elicitation,
+    because the time that a person takes to answer is not the server's fault.
+    """
 
     def __init__(self, caller: Caller, timeout: float, subject: str = "") -> None:
         self.caller = caller
         self.subject = subject
-        """The tool that it calls, if any."""
+        """The name of the tool that is called. It is empty for any other request."""
         self.clock = anyio.CancelScope()
+        """The cancel scope that enforces the timeout."""
         self.ended = asyncio.Event()
         self.is_abandoned = False
+        """Whether the call was cancelled or timed out before the server answered."""
         self.questions: dict[anyio.CancelScope, Question] = {}
+        """The questions that await the caller's answer, by the scope that cancels the wait."""
         self._timeout = timeout
 
     def restart_clock(self) -> None:
-        """Give the server the whole timeout again."""
+        """Give the server the whole timeout again, or pause the timeout during an elicitation."""
         is_paused = any(isinstance(q, types.ElicitRequest) for q in self.questions.values())
         self.clock.deadline = math.inf if is_paused else anyio.current_time() + self._timeout
 
@@ -55,7 +75,7 @@ class Call:
             await self.caller.on_progress(progress, total, message)
 
     async def ask(self, question: Question) -> Answer:
-        """The caller's answer. Raises `MCPError` if there is none."""
+        """Put a question to the caller. Raises `MCPError` if the caller gives no answer."""
         with anyio.CancelScope() as waiting:
             self.questions[waiting] = question
             self.restart_clock()
@@ -68,7 +88,7 @@ class Call:
 
 
 CALL: ContextVar[Call | None] = ContextVar("call", default=None)
-"""The SDK's middleware and callbacks take no argument of ours, so this is how they learn it."""
+"""The current call. The SDK's middleware and callbacks cannot be passed it as an argument."""
 
 
 class Calls:
@@ -80,19 +100,20 @@ class Calls:
         self.last_used = anyio.current_time()
         self._timings = timings
         self._running: list[Call] = []
-        self._suspect_until: dict[Call, float] = {}
-        self._answers: Counter[str] = Counter()
+        self._candidate_until: dict[Call, float] = {}
+        """For each call that ended recently, the time until which it may still raise a question."""
+        self._answers_by_subject: Counter[str] = Counter()
         self._may_ask: set[str] = set()
-        """The subjects that have been suspects for some question."""
+        """The tools whose calls have been candidates for a question. They never count as quiet."""
 
     @property
     def are_running(self) -> bool:
-        """Whether any is in flight."""
+        """Whether any call is in flight."""
         return bool(self._running)
 
     @contextmanager
     def running(self, call: Call) -> Iterator[None]:
-        """Time the block as this call. Raises `TimeoutError` when its clock runs out."""
+        """Run the block as this call. Raises `TimeoutError` if the call times out."""
         self._running.append(call)
         token = CALL.set(call)
         call.restart_clock()
@@ -104,7 +125,8 @@ class Calls:
                     self._abandon(call)
                     raise
                 except MCPError as error:
-                    if type(error) is MCPError:  # its subclasses are the SDK's own
+                    # A plain MCPError is the server's answer. The SDK itself raises the subclasses.
+                    if type(error) is MCPError:
                         self._note_answer(call)
                     raise
             if call.clock.cancelled_caught:
@@ -117,11 +139,11 @@ class Calls:
             call.ended.set()
 
     async def wait_for_turn(self, call: Call) -> None:
-        """Wait until a question of this call's could not be another client's late one."""
+        """Delay a call while another client's answered call may still raise a question."""
         if call.caller.capabilities.elicitation is None or self._is_quiet(call):
             return
         latest = 0.0
-        for other, until in self._lingering().items():
+        for other, until in self._ended_candidates().items():
             if other.caller.identity != call.caller.identity and self._may_ask_late(other):
                 latest = max(latest, until)
         await anyio.sleep_until(latest)
@@ -132,12 +154,20 @@ class Calls:
             await call.ended.wait()
 
     async def asker(self, *, is_for_a_person: bool) -> Call | None:
-        """The call that raised the question being handled, if that can be known."""
+        """Find the call that raised the question which is being handled.
+
+        Args:
+            is_for_a_person: Whether the question is an elicitation, and not a request for roots.
+
+        Returns:
+            The call, or None if no call is in flight or the question cannot be traced to one
+            client. Of one client's calls, the call with the fewest open questions is chosen.
+        """
         if call := CALL.get():
             return None if call.ended.is_set() else call
-        ended = [call for call in self._lingering() if call.is_abandoned]
+        ended = [call for call in self._ended_candidates() if call.is_abandoned]
         if is_for_a_person:
-            ended += filter(self._may_ask_late, self._lingering())
+            ended += filter(self._may_ask_late, self._ended_candidates())
         running = list(self._running)
         self._may_ask.update(call.subject for call in running + ended)
         with anyio.move_on_after(self._timings.doubt):
@@ -149,26 +179,28 @@ class Calls:
         return None
 
     def _is_quiet(self, call: Call) -> bool:
-        return call.subject not in self._may_ask and self._answers[call.subject] > _QUIET_ANSWERS
+        if call.subject in self._may_ask:
+            return False
+        return self._answers_by_subject[call.subject] > _QUIET_ANSWERS
 
     def _may_ask_late(self, call: Call) -> bool:
         return not call.is_abandoned and not self._is_quiet(call)
 
     def _note_answer(self, call: Call) -> None:
         self.answered += 1
-        self._answers[call.subject] += 1
-        self._linger(call, self._timings.late_question)
+        self._answers_by_subject[call.subject] += 1
+        self._keep_as_candidate(call, self._timings.late_question)
 
     def _abandon(self, call: Call) -> None:
         call.is_abandoned = True
-        self._linger(call, self._timings.linger)
+        self._keep_as_candidate(call, self._timings.linger)
         for waiting in call.questions:
             waiting.cancel()
 
-    def _linger(self, call: Call, seconds: float) -> None:
-        self._suspect_until = self._lingering()
-        self._suspect_until[call] = anyio.current_time() + seconds
+    def _keep_as_candidate(self, call: Call, seconds: float) -> None:
+        self._candidate_until = self._ended_candidates()  # drops the expired entries
+        self._candidate_until[call] = anyio.current_time() + seconds
 
-    def _lingering(self) -> dict[Call, float]:
+    def _ended_candidates(self) -> dict[Call, float]:
         now = anyio.current_time()
-        return {call: until for call, until in self._suspect_until.items() if until > now}
+        return {call: until for call, until in self._candidate_until.items() if until > now}

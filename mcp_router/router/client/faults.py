@@ -22,7 +22,7 @@ class Cause(Enum):
     SERVER_ERROR = auto()
     """The server answered, with a JSON-RPC error."""
     MALFORMED = auto()
-    """It answered, with something that cannot be read."""
+    """The server answered, but the reply cannot be read."""
     TIMEOUT = auto()
     CLOSED = auto()
     """The connection was lost, perhaps after the request had gone."""
@@ -33,7 +33,7 @@ class Cause(Enum):
 
 
 class Fault(Exception):
-    """One failure. Its words may hold a secret until a `Reporter` has explained it."""
+    """One failure of a server. The message may hold secrets: show it through `Reporter.explain`."""
 
     def __init__(self, cause: Cause, words: str, error: types.ErrorData | None = None) -> None:
         super().__init__(words)
@@ -46,7 +46,7 @@ class Fault(Exception):
 
     @property
     def shows_life(self) -> bool:
-        """Whether it is a refusal from a session that still stands."""
+        """Whether the server did respond, which shows that the session is still alive."""
         is_busy = self.status == httpx2.codes.TOO_MANY_REQUESTS
         return is_busy or self.cause in (Cause.SERVER_ERROR, Cause.MALFORMED)
 
@@ -59,10 +59,10 @@ class Unanswered(MCPError):
 
 
 def as_fault(error: BaseException) -> Fault:
-    """The fault that an error stands for, whichever groups it has been put in."""
+    """Convert any error to a `Fault`. Of an exception group, the first error counts."""
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
-    if isinstance(error, httpx2.HTTPStatusError):  # its message has the URL
+    if isinstance(error, httpx2.HTTPStatusError):  # its message has the URL, which may hold a key
         error = HttpFault(error.response.status_code)
     words = str(error) or type(error).__name__
     match error:
@@ -75,9 +75,9 @@ def as_fault(error: BaseException) -> Fault:
         case MCPError(code=types.PARSE_ERROR) if error.message == TOO_LARGE:
             return Fault(Cause.MALFORMED, TOO_LARGE)
         case ValidationError() | MCPError(code=types.PARSE_ERROR):
-            # Its own message has cuts of the reply, which no mask would fit.
+            # The error's message quotes fragments of the reply, and half a secret cannot be masked.
             return Fault(Cause.MALFORMED, MALFORMED)
-        case MCPError() if type(error) is MCPError:  # its subclasses are the SDK's own
+        case MCPError() if type(error) is MCPError:  # the SDK itself raises the subclasses
             return Fault(Cause.SERVER_ERROR, words, error.error)
         case TimeoutError():
             return Fault(Cause.TIMEOUT, words)

@@ -1,7 +1,7 @@
 """Fetching a server's lists, and fetching them again when they go stale.
 
-The first list that a server declares, normally its tools, shows whether the session stands. The
-others are extras, and a fault in one of them says nothing of the session.
+The first list that a server declares, normally its tools, doubles as the session's health check.
+The other lists are called extras. A failure to fetch an extra is only logged.
 """
 
 import asyncio
@@ -21,36 +21,41 @@ Lists = dict[str, Any]
 
 
 class Lister:
-    """Knows which of one server's lists are stale. What it fetches is for the `Server` to keep."""
+    """Tracks which of one server's lists are stale, and fetches them. The `Server` stores them."""
 
     def __init__(self, report: Reporter, timings: Timings) -> None:
         self._report, self._timings = report, timings
         self._stale: set[Kind] = set()
         self._has_stale = asyncio.Event()
-        self._retry: float | None = None
+        self._retry_delay: float | None = None
 
     def expire(self, kinds: Iterable[Kind]) -> None:
-        """Have these lists fetched again."""
+        """Mark these lists as stale, so that they are fetched again."""
         self._stale.update(kinds)
         self._has_stale.set()
 
     async def until_stale(self) -> None:
-        """Wait until a list goes stale, or until one that failed is due to be tried again."""
-        with anyio.move_on_after(self._retry):
+        """Wait until a list goes stale, or until a failed listing is due to be tried again."""
+        with anyio.move_on_after(self._retry_delay):
             await self._has_stale.wait()
         await anyio.sleep(self._timings.relist_pause)
         self._has_stale.clear()
 
     async def first_list(self, session: Session) -> Lists:
-        """Begin on a new session, where nothing is stale yet."""
+        """Fetch the first list of a new session, and forget what was stale in the last session."""
         self._stale.clear()
-        self._retry = None
+        self._retry_delay = None
         return await self._fetch(session, kinds_of(session.client.server_capabilities)[:1])
 
     async def stale_lists(self, session: Session, seconds: float) -> Lists | None:
-        """What was stale, or None if it must be tried again. Raises if the session is dead."""
+        """Fetch the stale lists, or return None if the first list failed and will be retried.
+
+        The failure is raised instead if the session seems dead: the server answered neither the
+        listing nor any of the calls in flight.
+        """
         kinds = kinds_of(session.client.server_capabilities)
-        stale, self._stale = self._stale, set()
+        stale = self._stale
+        self._stale = set()
         answered = session.calls.answered
         try:
             with within(seconds):
@@ -63,14 +68,14 @@ class Lister:
                     raise
             self._report.warn_once(f"its last listing is kept: {self._report.explain(fault)}")
             self._stale |= stale
-            self._retry = self._timings.relist_retry
+            self._retry_delay = self._timings.relist_retry
             return None
-        self._retry = None
+        self._retry_delay = None
         extras = stale.intersection(kinds[1:])
         return lists | await self.extras(session, extras, self._timings.extras)
 
     async def extras(self, session: Session, kinds: Iterable[Kind], seconds: float) -> Lists:
-        """Those of the lists that come in time."""
+        """Fetch these lists concurrently. A list that fails or is late is left out."""
         lists: Lists = {}
 
         async def fetch(kind: Kind) -> None:

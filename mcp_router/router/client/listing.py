@@ -1,4 +1,4 @@
-"""Getting whole, usable lists out of a server that may not give them."""
+"""A server's lists of tools, prompts and resources: fetching, repairing and comparing them."""
 
 from collections.abc import Callable, Iterable
 from typing import Any, Literal
@@ -26,13 +26,14 @@ LISTS = {
     "resources/list": "resources",
     "resources/templates/list": "resourceTemplates",
 }
-"""Each method that lists, and the member of its result that holds the list."""
+"""Maps each list method to the member of its result that holds the list."""
 
 CHANGED_BY: dict[type, tuple[Kind, ...]] = {
     types.ToolListChangedNotification: ("tools",),
     types.PromptListChangedNotification: ("prompts",),
     types.ResourceListChangedNotification: ("resources", "resource_templates"),
 }
+"""Maps each list-changed notification to the lists that it makes stale."""
 
 _MOST_PAGES = 1_000
 
@@ -51,7 +52,7 @@ class Listing(BaseModel):
 
 
 def changes(old: Listing, new: Listing) -> list[ServerEvent]:
-    """What a client that was shown the old listing must be told."""
+    """The list-changed events to send to a client that was shown the old listing."""
     events: list[ServerEvent] = []
     if (old.tools, old.instructions) != (new.tools, new.instructions):
         events.append(ToolsListChanged())
@@ -79,7 +80,11 @@ def kinds_of(capabilities: types.ServerCapabilities) -> list[Kind]:
 
 
 async def list_all(client: Client, kind: Kind, warn: Warn) -> tuple[Any, ...]:
-    """Every page's items, each once. Tools are in the order of their names."""
+    """Fetch every page of a list, without duplicates. Tools are sorted by name.
+
+    Some servers page without end. A repeated cursor, `_MOST_PAGES` pages or `MAX_TOOLS` items cut
+    the list short, with a warning.
+    """
     key = {"resources": "uri", "resource_templates": "uri_template"}.get(kind, "name")
     items: dict[str, Any] = {}
     cursors: set[str | None] = set()
@@ -89,7 +94,7 @@ async def list_all(client: Client, kind: Kind, warn: Warn) -> tuple[Any, ...]:
         try:
             page = await getattr(client, f"list_{kind}")(cursor=cursor)
         except MCPError as error:
-            # An empty cursor is a cursor, though some servers mean "no more" by it.
+            # An empty cursor is valid and must be tried, but some servers mean "no more" by it.
             if cursor == "" or (error.code == types.METHOD_NOT_FOUND and kind != "tools"):
                 break
             raise
@@ -114,7 +119,11 @@ def is_for_a_model(tool: types.Tool) -> bool:
 
 
 def repair_list(method: str, items: list[Any], revision: str, warn: Warn) -> list[dict[str, Any]]:
-    """The items that a protocol revision can carry, repaired where no meaning is lost."""
+    """Keep the items that are valid in this revision, and warn of each item that is dropped.
+
+    Two flaws are repaired: an input schema without a type gets "object", and an invalid output
+    schema is removed.
+    """
     kept = []
     for item in items:
         fields = item if isinstance(item, dict) else {}
@@ -122,7 +131,9 @@ def repair_list(method: str, items: list[Any], revision: str, warn: Warn) -> lis
         if method == "tools/list" and isinstance(schema, dict):
             fields = fields | {"inputSchema": {"type": "object"} | schema}
         without_output = {key: value for key, value in fields.items() if key != "outputSchema"}
-        forms = (form for form in (fields, without_output) if _fits(method, form, revision))
+        forms = (
+            form for form in (fields, without_output) if _is_valid_item(method, form, revision)
+        )
         if repaired := next(forms, None):
             kept.append(repaired)
         else:
@@ -131,7 +142,7 @@ def repair_list(method: str, items: list[Any], revision: str, warn: Warn) -> lis
     return kept
 
 
-def _fits(method: str, item: dict[str, Any], revision: str) -> bool:
+def _is_valid_item(method: str, item: dict[str, Any], revision: str) -> bool:
     try:
         check_depth(item)
         validate_server_result(method, revision, with_defaults(method, {LISTS[method]: [item]}))

@@ -1,20 +1,23 @@
 """Logging in to a server with OAuth, and using that login.
 
-The SDK does the protocol: discovery, registration, PKCE, the loopback redirect, and a refresh that
-is safe across processes. Here it is split between two programs. `mcp-router login` talks to the
-person. A gateway never does, so no timeout of its own can cut a login short: it uses what is
-stored, or says what to run.
+The SDK implements the protocol: discovery, registration, PKCE, the loopback redirect, and a token
+refresh that is safe across processes. Only `mcp-router login` interacts with the user. A gateway
+uses the stored login, or says which command to run, so its timeouts cannot cut a login short.
 
-Each entry has a folder for its URL and name together, so that a token never follows a name to
-another address, and two accounts on one server stay apart. Release 0b70e46 kept one folder for a
-URL, which an entry goes on using until it has a login of its own. Beside the SDK's store there are:
+Each entry's login is in `logins/URL-NAME` under the config folder, where URL and NAME are the first
+32 and 8 hex digits of their SHA-256 digests. So a token never follows a name to another address,
+and two accounts on one server stay apart. Release 0b70e46 kept one folder, `logins/URL`, for all
+entries with a URL. An entry uses that shared folder until it has its own login. A folder holds:
 
-- `logged-in`, written anew by each login. One `stat` of it tells a gateway whether to open the
-  store at all, and when to try a waiting server again;
-- `scopes`, those that the server has since asked for, which the next login adds.
+- `oauth.sqlite3`, the SDK's store. The tokens are not encrypted, and only file permissions protect
+  them. On Windows, those are the permissions of `%APPDATA%`.
+- `logged-in`, an empty marker that each login rewrites. One `stat` of the marker tells a gateway
+  whether to open the store at all, and when to retry a server that needs a login.
+- `scopes`, if the server has asked for more scopes. The next login requests them too.
 
-The first authorization server that an entry's own client was used with is noted under `issuers`,
-by the URL and the client, so that neither a logout nor a new name frees its secret.
+An entry may name a pre-registered client. The first authorization server used with that client is
+recorded in `issuers/`, under a digest of the URL and the client's id. The record outlasts a logout
+and a renamed entry, so that the server cannot redirect the client's secret to another issuer.
 """
 
 import shlex
@@ -35,10 +38,10 @@ from mcp_router.files.migration import shared_login_folder
 from mcp_router.files.storage import PRIVATE, config_folder, stamp_of, write_whole
 from mcp_router.servers.spec import ServerSpec
 
-_PATIENCE_SECONDS = 30 * 60  # as long as the SDK lets an authorization stay open
+_LOGIN_SECONDS = 30 * 60  # as long as the SDK lets an authorization stay open
 _TOKENS_REMEMBERED = 8
 _MARKER = "logged-in"
-# The SDK's own words for these name settings that a server list does not have.
+# Our messages for these errors. The SDK's messages name settings that a server list does not have.
 _CAUSES = {
     "insecure_server_url": "OAuth needs an https:// address, or one on this machine",
     "invalid_settings": "its redirect URI should be http://localhost:PORT/PATH",
@@ -55,11 +58,11 @@ class LoginNeededError(oauth.OAuthError):
 
 
 class Login(httpx2.Auth):
-    """The user's login to one HTTP server. Making one reads nothing.
+    """The user's login to one HTTP server. The constructor reads no files.
 
     Args:
         name: The server's name, for messages.
-        spec: Its entry. The login belongs to that name and the entry's URL.
+        spec: The server's entry. The login belongs to the name and the entry's URL together.
     """
 
     def __init__(self, name: str, spec: ServerSpec) -> None:
@@ -70,12 +73,12 @@ class Login(httpx2.Auth):
         self._sent: deque[str] = deque(maxlen=_TOKENS_REMEMBERED)
 
     def auth(self) -> httpx2.Auth | None:
-        """What signs this server's requests, or None if the entry rules OAuth out.
+        """The `httpx2.Auth` for this server's requests, or None if the entry rules OAuth out.
 
-        A request that it signs raises `LoginNeededError` when the server wants a login, and the
-        SDK's `OAuthError` when a token cannot be refreshed for now.
+        A request raises `LoginNeededError` when the server wants a login, and the SDK's
+        `OAuthError` when a token cannot be refreshed at the moment.
         """
-        return None if self._obstacle() else self
+        return None if self._why_no_oauth() else self
 
     def stamp(self) -> object:
         """A value that changes with each login and logout, and is None without a login."""
@@ -83,7 +86,7 @@ class Login(httpx2.Auth):
 
     async def is_missing(self) -> bool:
         """Whether the server publishes a way to log in, and the user has no login to it."""
-        if self._obstacle() or self.stamp():
+        if self._why_no_oauth() or self.stamp():
             return False
         with suppress(oauth.OAuthError):
             return bool(await self._user(self._own).discover())
@@ -97,25 +100,25 @@ class Login(httpx2.Auth):
         """Get tokens with the user's consent, and store them in place of any earlier ones.
 
         Args:
-            show: Is given the URL that the user must open. It must not block.
+            show: Called with the URL that the user must open. It must not block.
 
         Raises:
-            InputError: The entry rules OAuth out, or the login failed. An earlier one is kept.
+            InputError: The entry rules OAuth out, or the login failed. Any earlier login is kept.
         """
-        if obstacle := self._obstacle():
+        if obstacle := self._why_no_oauth():
             raise InputError(obstacle)
         steps = _Steps()
 
-        async def show_url(_: str) -> None:  # the SDK offers only a local redirect to it
+        # The SDK passes a local URL that redirects to the authorization URL. Show the real one.
+        async def show_url(_: str) -> None:
             show(steps.url)
 
         try:
             found = await self._user(self._own).discover()
-            user = self._user(
-                self._own, await self._bound(found.authorization_server.issuer), steps
-            )
+            issuer = await self._checked_issuer(found.authorization_server.issuer)
+            user = self._user(self._own, issuer, steps)
             await oauth.authorize_in_browser(
-                user, await self._step_up(), open_url=show_url, timeout=_PATIENCE_SECONDS
+                user, await self._step_up(), open_url=show_url, timeout=_LOGIN_SECONDS
             )
         except oauth.PreRegistrationRequiredError as error:
             raise InputError(
@@ -133,7 +136,7 @@ class Login(httpx2.Auth):
             every_entry: Forget the logins of all entries that have this URL.
 
         Returns:
-            Whether it was revoked too.
+            Whether the tokens were revoked too. Deleting the folder alone revokes nothing.
 
         Raises:
             InputError: The stored login cannot be deleted.
@@ -150,7 +153,7 @@ class Login(httpx2.Auth):
         return revoked
 
     def folders(self, *, every_entry: bool = False) -> list[Path]:
-        """Where anything is stored for this entry, or for any with its URL."""
+        """The existing login folders of this entry, or of every entry with the same URL."""
         if every_entry:
             return sorted(self._shared.parent.glob(f"{self._shared.name}*"))
         return [folder for folder in (self._shared, self._own) if folder.exists()]
@@ -184,13 +187,13 @@ class Login(httpx2.Auth):
         is_shared = stamp_of(self._shared / _MARKER) and not stamp_of(self._own / _MARKER)
         return self._shared if is_shared else self._own
 
-    async def _bound(self, issuer: str) -> str:
-        """The issuer, unless the entry's client, and so its secret, belongs to another."""
+    async def _checked_issuer(self, issuer: str) -> str:
+        """Record and return the issuer. Raises `InputError` if the entry's client has another."""
         given = self._spec.oauth
         if not given.client_id or given.issuer:
             return issuer
         file = config_folder() / "issuers" / digest(self._spec.url + given.client_id)[:32]
-        first = _noted(file)
+        first = _read_or_empty(file)
         if not first and (tokens := await self._tokens()):
             first = tokens.authorization_server.issuer
         if first and first != issuer:
@@ -202,8 +205,8 @@ class Login(httpx2.Auth):
         return issuer
 
     async def _step_up(self) -> oauth.Challenge | None:
-        """If the server has asked for more scopes, a request for those and all that we have had."""
-        scopes = _noted(self._own / "scopes").split()
+        """If the server has asked for more scopes, a challenge for the new and the old scopes."""
+        scopes = _read_or_empty(self._own / "scopes").split()
         if not scopes:
             return None
         if tokens := await self._tokens():
@@ -214,7 +217,7 @@ class Login(httpx2.Auth):
     async def _tokens(self) -> oauth.Tokens | None:
         return await self._user(self._folder).get_tokens() if self.stamp() else None
 
-    def _obstacle(self) -> str:
+    def _why_no_oauth(self) -> str:
         spec = self._spec
         if spec.type == "stdio":
             return "it is a local command, and only a server with a url has a login"
@@ -236,7 +239,7 @@ class Login(httpx2.Auth):
         return app.auth(self._spec.url, user_id="local")
 
     async def _stored_user(self, folder: Path) -> oauth.UserAuth:
-        # An entry's client names no issuer, so it stays with the one that the user logged in at.
+        # The SDK needs an issuer for a pre-registered client. Use the issuer of the stored login.
         user = self._user(folder)
         if self._spec.oauth.client_id and (tokens := await user.get_tokens()):
             return self._user(folder, tokens.authorization_server.issuer)
@@ -248,7 +251,7 @@ class Login(httpx2.Auth):
         if not redirect_uri and (given.callback_port or given.client_id):
             redirect_uri = f"http://localhost:{given.callback_port or 0}/callback"
         try:
-            _ = urlsplit(redirect_uri).port  # the SDK reads it later, and unguarded
+            _ = urlsplit(redirect_uri).port  # a bad port must fail here, and not inside the SDK
             settings = oauth.ServerSettings(
                 scopes=given.scopes or None,
                 redirect_uri=redirect_uri or None,
@@ -274,9 +277,10 @@ class Login(httpx2.Auth):
     def _login_needed(self, challenge: oauth.Challenge | None = None) -> LoginNeededError:
         command = f"run `mcp-router login {shlex.quote(self._name)}`"
         if challenge and challenge.insufficient_scope:
-            wanted = sorted({*challenge.scopes, *_noted(self._own / "scopes").split()})
-            with suppress(InputError, OSError):  # the login then lacks them, and this is said again
-                self._own.mkdir(mode=0o700, exist_ok=True)  # it will hold the tokens
+            wanted = sorted({*challenge.scopes, *_read_or_empty(self._own / "scopes").split()})
+            # If the scopes cannot be saved, the next login lacks them and the server asks again.
+            with suppress(InputError, OSError):
+                self._own.mkdir(mode=0o700, exist_ok=True)  # the folder will hold the tokens
                 write_whole(self._own / "scopes", " ".join(wanted).encode(), PRIVATE)
             scopes = " ".join(challenge.scopes)[:200] or "unnamed"
             return LoginNeededError(f"needs more scopes ({scopes}): {command}")
@@ -292,7 +296,7 @@ class Login(httpx2.Auth):
         return self._spec.masked(cause)
 
 
-def _noted(file: Path) -> str:
+def _read_or_empty(file: Path) -> str:
     with suppress(OSError, ValueError):
         return file.read_text(encoding="utf-8")
     return ""

@@ -25,7 +25,7 @@ from mcp_router.servers.spec import ServerSpec
 
 
 class Pool:
-    """What a `MultiSessionClient` is made of. The gateway and the commands use it directly."""
+    """The implementation of `MultiSessionClient`. The gateway and the commands use it directly."""
 
     timings = Timings()
 
@@ -42,18 +42,21 @@ class Pool:
         self.version = 0
         """Grows whenever the servers, their tools or their instructions change."""
         self.on_change: list[Callable[[Server | None, list[ServerEvent]], None]] = []
-        """Each is called when a server's state may have changed, with the lists that did."""
+        """Listeners for a possible change in a server's state. See `server_changed`."""
         self.on_announcement: list[Callable[[Server, object], Awaitable[None]]] = []
-        """Each hears what a server announces, but for changes to its lists."""
+        """Listeners for a server's notifications, other than changes to its lists."""
         self._auth = auth or {}
         self._is_lazy = self._saves_listings = lazy
         self._origin = Path.cwd()
-        """The server list, or else the project's folder. Saved listings are kept apart by it."""
+        """The server list's file, or else the working folder. It is part of a saved listing's key.
+        """
         self._default_caller: Caller | None = None
+        """Answers the questions that belong to no call. It is None while the pool is closed."""
         self._running: dict[Server, tuple[asyncio.Task[None], anyio.CancelScope]] = {}
         self._retiring: set[asyncio.Task[None]] = set()
         self._state_changed = asyncio.Event()
         self._first_ready = math.inf
+        """The time at which the first server became ready or idle."""
         self._replace_servers(specs or {})
 
     async def __aenter__(self) -> Self:
@@ -69,8 +72,9 @@ class Pool:
         await self.stop()
 
     def configure(self, config: Config) -> None:
-        """Put a config in force. Only a server whose entry has changed is restarted."""
-        self.timeouts, self._origin = config.options, config.file
+        """Apply a config. Only servers whose entries changed restart, after their calls finish."""
+        self.timeouts = config.options
+        self._origin = config.file
         self._is_lazy = config.options.lazy
         self._saves_listings = self._is_lazy or bool(config.activity_file)
         replaced = self._replace_servers(config.servers)
@@ -81,7 +85,7 @@ class Pool:
             task = asyncio.create_task(self._retire(server))
             self._retiring.add(task)
             task.add_done_callback(self._retiring.discard)
-        self._start_the_rest(self._default_caller)
+        self._start_new_servers(self._default_caller)
         self.server_changed(
             None, [ToolsListChanged(), PromptsListChanged(), ResourcesListChanged()]
         )
@@ -90,8 +94,9 @@ class Pool:
         """Start connecting. The servers may ask whatever `default_caller` can answer."""
         if self._default_caller is not None:
             raise RuntimeError("the client is already open")
-        self._default_caller, self._first_ready = default_caller, math.inf
-        self._start_the_rest(default_caller)
+        self._default_caller = default_caller
+        self._first_ready = math.inf
+        self._start_new_servers(default_caller)
 
     def is_starting(self, patience: float | None = None) -> bool:
         """Whether `wait_for_start` would wait."""
@@ -100,14 +105,19 @@ class Pool:
         return anyio.current_time() < self._deadline(patience)
 
     async def wait_for_start(self, patience: float | None = None) -> None:
-        """Wait until no server is starting, or for `patience` seconds after the first is ready."""
+        """Wait until no server is starting, or for `patience` seconds after the first is ready.
+
+        `patience` defaults to `Timings.straggler`. A server that takes longer joins when it is
+        ready.
+        """
         while self.is_starting(patience):
             with anyio.CancelScope(deadline=self._deadline(patience)):
                 await self._state_changed.wait()
 
     async def stop(self) -> None:
         """Close every connection, and end the child processes."""
-        running, self._default_caller = list(self._running.values()), None
+        running = list(self._running.values())
+        self._default_caller = None
         for _, scope in running:
             scope.cancel()
         if running:
@@ -118,7 +128,10 @@ class Pool:
         self._running = {}
 
     def server_changed(self, server: Server | None, events: list[ServerEvent]) -> None:
-        """Note that a server's state or lists have changed, or with None, the set of servers."""
+        """Tell the listeners that a server's state or lists may have changed.
+
+        `server` is None if the set of servers has changed. `events` names the changed lists.
+        """
         if server and server.state in (State.IDLE, State.READY):
             self._first_ready = min(self._first_ready, anyio.current_time())
         self._state_changed.set()
@@ -129,13 +142,14 @@ class Pool:
             listener(server, events)
 
     async def server_announced(self, server: Server, message: object) -> None:
-        """Pass on any other notification of a server's."""
+        """Pass a server's notification, other than a list change, on to the listeners."""
         for listener in self.on_announcement:
             await listener(server, message)
 
     def _replace_servers(self, specs: Mapping[str, ServerSpec]) -> list[Server]:
         """Make `by_name` match the specs, and return the servers that are no longer in it."""
-        before, self.by_name = self.by_name, {}
+        before = self.by_name
+        self.by_name = {}
         for name, spec in sorted(specs.items()):
             if name in before and before[name].spec.starts_as(spec):
                 self.by_name[name] = before.pop(name)
@@ -149,7 +163,7 @@ class Pool:
     def _deadline(self, patience: float | None) -> float:
         return self._first_ready + (self.timings.straggler if patience is None else patience)
 
-    def _start_the_rest(self, default_caller: Caller) -> None:
+    def _start_new_servers(self, default_caller: Caller) -> None:
         async def run(server: Server, scope: anyio.CancelScope) -> None:
             with scope:  # unlike Task.cancel, a cancel scope lets a shielded shutdown finish
                 await server.run(default_caller)

@@ -1,8 +1,12 @@
-"""A stdio server as a child process, on POSIX.
+"""Running a stdio server as a child process, on POSIX.
 
-The SDK's own transport will not do. It leaves grandchildren running when a server exits by
-itself, and waits for ever if one of them holds stdout. It hands the server our stderr, where it
-may print its secrets, and it drops the replies that `read_message` can save.
+This replaces the SDK's stdio transport, which has four problems. It leaves grandchildren running
+when a server exits by itself. It waits for ever if a grandchild holds stdout open. It gives the
+server our stderr, where the server may print its secrets. And it drops flawed replies that
+`read_message` can repair.
+
+The server's whole process group is ended. A descendant that starts its own session has left that
+group, and keeps running.
 """
 
 import os
@@ -36,8 +40,8 @@ Streams = tuple[
 
 @asynccontextmanager
 async def child_server(spec: ServerSpec, log: Callable[[str], None]) -> AsyncIterator[Streams]:
-    """`log` gets each line of the server's that is not protocol."""
-    with anyio.CancelScope(shield=True):  # a process that we lost hold of could not be stopped
+    """Run the server, and yield its streams. `log` gets each line that is not protocol."""
+    with anyio.CancelScope(shield=True):  # cancelling here would orphan the process
         process = await anyio.open_process(
             [spec.command, *spec.args],
             env=get_default_environment() | spec.inherited | spec.env,
@@ -64,7 +68,11 @@ async def child_server(spec: ServerSpec, log: Callable[[str], None]) -> AsyncIte
 
 
 async def _watchdog_of(process: Process) -> Process | None:
-    """A shell that ends the server's group if we die, even of `kill -9`: our pipe then closes."""
+    """Start a shell that ends the server's process group if we die, even by `kill -9`.
+
+    The shell reads from a pipe that closes when we die. It then gives the server 1 s to exit, sends
+    SIGTERM, and sends SIGKILL 1 s later.
+    """
     with suppress(OSError):  # a container may have no shell
         return await anyio.open_process(
             ["/bin/sh", "-c", _WATCHDOG, "mcp-router-watchdog", str(process.pid)],
@@ -84,7 +92,7 @@ async def _dismiss(watchdog: Process | None) -> None:
 
 
 async def _lines(stream: ByteReceiveStream | None, longest: int) -> AsyncIterator[tuple[str, bool]]:
-    """Each line, the last even without its newline, and whether it is whole.
+    """Yield each line, and whether it is whole. The last line needs no newline.
 
     Of a line longer than `longest`, only the start and the end are kept.
     """
@@ -121,7 +129,8 @@ async def _read_messages(
                     await inbound.send(SessionMessage(message))
             elif is_whole and '"jsonrpc"' not in line:  # a banner or a stray print
                 log(line)
-        with anyio.move_on_after(_POLL_SECONDS):  # its last words tell why it closed
+        # The last lines on stderr usually say why the server exited, so wait for them.
+        with anyio.move_on_after(_POLL_SECONDS):
             await log_ended.wait()
 
 
@@ -144,9 +153,9 @@ async def _read_log(process: Process, log: Callable[[str], None], ended: anyio.E
 async def _close_on_exit(
     process: Process, inbound: MemoryObjectSendStream[SessionMessage | Exception]
 ) -> None:
-    """A grandchild can hold stdout open after the server has died."""
+    """Close the inbound stream when the server exits, even if a grandchild holds stdout open."""
     await _exit_of(process, _POLL_SECONDS)
-    await anyio.sleep(_POLL_SECONDS)  # for its last lines
+    await anyio.sleep(_POLL_SECONDS)  # lets the server's last lines be read
     inbound.close()
 
 
@@ -156,7 +165,7 @@ async def _exit_of(process: Process, interval: float) -> None:
 
 
 async def _stop(process: Process) -> None:
-    """Close its stdin, as the protocol asks, and then end whatever is left of its group."""
+    """Close the server's stdin, as the protocol asks, and then end its whole process group."""
     assert process.stdin is not None
     with anyio.move_on_after(_GRACE_SECONDS), suppress(*_PIPE_ERRORS):
         await process.stdin.aclose()

@@ -1,4 +1,4 @@
-"""Reading what a server sends, where the SDK would drop it or refuse it whole."""
+"""Repairing flawed messages from a server, which the SDK would drop or reject whole."""
 
 import json
 import re
@@ -27,9 +27,10 @@ _ID_LAST = re.compile(
 
 
 def read_message(text: str) -> types.JSONRPCMessage | None:
-    """The message in a line or an event, or None if it holds none.
+    """Parse a line or an event as a JSON-RPC message. Returns None if it holds no message.
 
-    A reply that cannot be read becomes an error, so that its request fails at once.
+    A reply that cannot be read becomes an error reply, so that its request fails at once and does
+    not wait for the timeout.
     """
     try:
         return types.jsonrpc_message_adapter.validate_json(text, by_name=False)
@@ -37,7 +38,8 @@ def read_message(text: str) -> types.JSONRPCMessage | None:
         pass
     try:
         fields = json.loads(text, strict=False)
-        # Python reads half a surrogate pair, which UTF-16 then turns into U+FFFD.
+        # A server that truncates text can send half of an emoji's surrogate pair. Pydantic rejects
+        # that, but `json` accepts it, and a round trip through UTF-16 turns it into U+FFFD.
         halves = json.dumps(fields, ensure_ascii=False).encode("utf-16", "surrogatepass")
         whole = halves.decode("utf-16", "replace")
     except (ValueError, RecursionError):
@@ -49,7 +51,7 @@ def read_message(text: str) -> types.JSONRPCMessage | None:
 
 
 def unread_reply(text: str, why: str) -> types.JSONRPCError | None:
-    """An error in place of a reply that cannot be read, if the text's start or end has its id."""
+    """An error to replace an unreadable reply, or None if no id is at the text's start or end."""
     if '"jsonrpc"' not in text:  # a line of a server's own log may have an id too
         return None
     found = _ID_FIRST.match(text) or _ID_LAST.match(text)
@@ -63,6 +65,7 @@ def error_reply(request_id: int, why: str, code: int = types.PARSE_ERROR) -> typ
 
 
 def _failed_reply(fields: Any) -> types.JSONRPCError | None:
+    """An error to replace JSON that looks like a reply but is invalid, or None for other JSON."""
     match fields:
         case {"method": _}:
             return None
@@ -74,7 +77,7 @@ def _failed_reply(fields: Any) -> types.JSONRPCError | None:
 
 
 def with_defaults(method: str, result: dict[str, Any]) -> dict[str, Any]:
-    """A result with the members that revision 2026-07-28 requires, and many servers leave out."""
+    """Add the members that revision 2026-07-28 requires in a result, and many servers omit."""
     asks = "inputRequests" in result or "requestState" in result
     defaults: dict[str, Any] = {"resultType": "input_required" if asks else "complete"}
     if method in CACHEABLE_METHODS:
@@ -83,13 +86,16 @@ def with_defaults(method: str, result: dict[str, Any]) -> dict[str, Any]:
 
 
 def repair_result(result: dict[str, Any]) -> dict[str, Any]:
-    """A tool's result with a list of content, and a note in place of each unknown block."""
+    """Make a tool result's content a list of valid blocks.
+
+    Missing content becomes an empty list, and an unknown or invalid block becomes a text block.
+    """
     content = result.get("content") or []
     blocks = content if isinstance(content, list) else [content]
-    return result | {"content": [_known(block) for block in blocks]}
+    return result | {"content": [_repaired_block(block) for block in blocks]}
 
 
-def _known(block: Any) -> Any:
+def _repaired_block(block: Any) -> Any:
     match block:
         case {"type": "text", "text": str()} if len(block) == 2:  # nearly every block
             return block

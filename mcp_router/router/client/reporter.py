@@ -18,18 +18,18 @@ logger = logging.getLogger("mcp_router.router")
 
 Part = TypeVar("Part", bound=BaseModel)
 
-# Masking these would spoil a result.
+# These members hold protocol keywords or base64, which masking would corrupt.
 _OPAQUE = {"type", "data", "blob", "mime_type", "audience", "theme", "result_type"}
 _LAST_WORDS = " (it last wrote: "
 
 
 def without_last_words(error: str) -> str:
-    """A server's error in our own words alone, without what the server printed."""
+    """Remove the server's own output, which `Reporter.with_last_words` added, from an error."""
     return error.partition(_LAST_WORDS)[0]
 
 
 class Reporter:
-    """All that we log or tell of one server's faults passes through here."""
+    """Masks and logs one server's faults and output. Every message about a fault passes here."""
 
     def __init__(self, name: str, spec: ServerSpec, login: Login | None) -> None:
         self.last_words = ""
@@ -50,14 +50,14 @@ class Reporter:
         return masked(text, tokens + self._from_helper + self._secrets)
 
     def masked_error(self, error: types.ErrorData) -> types.ErrorData:
-        """The error without secrets, but for a URL that the user has to open."""
+        """The error with secrets masked. A URL elicitation keeps its data, for the user to open."""
         data = error.data
         if error.code != types.URL_ELICITATION_REQUIRED:
             data = with_each_text(self.masked, data)
         return types.ErrorData(code=error.code, message=self.masked(error.message), data=data)
 
     def masked_result(self, part: Part) -> Part:
-        """A result, or a part of one, without secrets. The protocol's own words are left alone."""
+        """A result, or a part of a result, with secrets masked in all but the `_OPAQUE` members."""
         changes = {}
         for name in part.model_fields_set - _OPAQUE:
             changes[name] = self._masked_member(getattr(part, name))
@@ -71,7 +71,7 @@ class Reporter:
         return self._line(words)
 
     def with_last_words(self, why: str) -> str:
-        """`why`, and the last thing that the server printed."""
+        """Append the last line that the server printed, if any, to the reason for a failure."""
         return f"{why}{_LAST_WORDS}{self.last_words})" if self.last_words else why
 
     def log(self, line: str) -> None:
@@ -85,7 +85,7 @@ class Reporter:
         logger.warning("%s: %s", self._name, self._line(message))
 
     def warn_once(self, message: str) -> None:
-        """Warn of something that each listing would meet again."""
+        """Log a warning only the first time, for a flaw that every listing would meet again."""
         if message not in self._warned:
             self._warned.add(message)
             self.warn(message)

@@ -1,8 +1,8 @@
-"""Keeping a server's idea of the client's roots up to date, before revision 2026-07-28.
+"""Keeping a server's copy of the client's roots up to date, before revision 2026-07-28.
 
-Such a server asks once, when it starts, and again when told of a change. A newer client can be
-asked only during a call, and tells of no change. So we answer with the roots last seen, and look
-again before each call to a server that has asked.
+An older server asks for the roots when it starts, and again when it is told of a change. A newer
+client can be asked only during a call, and announces no changes. So we answer the server with the
+roots last seen, and ask the client again before each call to a server that uses roots.
 """
 
 import asyncio
@@ -21,7 +21,10 @@ _SETTLE_SECONDS = 0.2  # nothing says when a server has acted on an answer
 
 
 def is_given_a_folder(spec: ServerSpec) -> bool:
-    """Whether the entry ends with a folder. Roots would replace that choice, and may be wider."""
+    """Whether the server's last argument is a folder. Such a server is not offered roots.
+
+    server-filesystem would replace that folder with the roots, which may give it wider access.
+    """
     return any(arg and isdir(join(spec.cwd or "", arg)) for arg in spec.args[-1:])
 
 
@@ -35,11 +38,12 @@ class Roots:
         self._settled_at = 0.0
 
     async def answer(self, asked: Call | Caller) -> types.ListRootsResult:
-        """Answer the server, with what the client says now if it can be asked."""
+        """Answer the server's request for roots, with fresh roots if the client can be asked."""
         self._has_asked = True
-        await self._look(asked)
+        await self._ask_client(asked)
         if self._told != self._latest:
-            self._told, self._settled_at = self._latest, anyio.current_time() + _SETTLE_SECONDS
+            self._told = self._latest
+            self._settled_at = anyio.current_time() + _SETTLE_SECONDS
         self._answered.set()
         return self._latest
 
@@ -47,16 +51,16 @@ class Roots:
         """Have the server ask again if its roots are out of date."""
         if not self._has_asked:
             return
-        await self._look(call)
+        await self._ask_client(call)
         if self._told != self._latest:
             self._answered.clear()
             await session.send_notification(types.RootsListChangedNotification())
             with anyio.move_on_after(_ASK_AGAIN_SECONDS):
                 await self._answered.wait()
-            self._told = self._latest  # one that ignores the news is not waited for twice
+            self._told = self._latest  # wait only once for a server that ignores the notification
         await anyio.sleep_until(self._settled_at)
 
-    async def _look(self, asked: Call | Caller) -> None:
+    async def _ask_client(self, asked: Call | Caller) -> None:
         with suppress(MCPError):
             roots = await asked.ask(types.ListRootsRequest())
             if isinstance(roots, types.ListRootsResult):

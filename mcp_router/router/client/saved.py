@@ -21,18 +21,23 @@ _PLACEHOLDER = re.compile("\0[0-9a-f]{8}\0")
 
 
 class SavedListing:
-    """The file of one entry, as read from `origin`: a server list, or else a project's folder."""
+    """The file that holds one server's listing.
+
+    The file's name is a digest of the server's name, its launch settings and `origin`, so a
+    different server never gets this listing. `origin` is the server list's file, or else the
+    project's folder.
+    """
 
     def __init__(self, name: str, spec: ServerSpec, origin: Path) -> None:
         entry = spec.model_dump(include={"type", "command", "args", "env", "cwd", "url", "headers"})
-        place = os.getcwd() if _runs_from_here(spec) else ""
+        place = os.getcwd() if _names_relative_path(spec) else ""
         key = json.dumps([name, entry, realpath(origin), place], sort_keys=True)
         self._file = config_folder() / "listings" / f"{digest(key)[:32]}.json"
         secrets = spec.secrets(settings_too=True)
         self._secrets = {f"\0{digest(key + secret)[:8]}\0": secret for secret in secrets}
 
     def load(self) -> Listing | None:
-        """The listing, or None if there is none that can be read."""
+        """Read the listing. Returns None if the file is missing or cannot be used."""
         with suppress(OSError, ValueError, LookupError, TypeError, RecursionError):
             stored = json.loads(self._file.read_bytes())
             if stored["format"] == _FORMAT:
@@ -61,7 +66,7 @@ class SavedListing:
         return _PLACEHOLDER.sub(lambda found: self._secrets[found[0]], text)
 
 
-def _runs_from_here(spec: ServerSpec) -> bool:
-    """Whether the entry names a relative path, and so means another server in another project."""
+def _names_relative_path(spec: ServerSpec) -> bool:
+    """Whether the command line has a relative path, whose meaning depends on the working folder."""
     words = (word.rpartition("=")[2] for word in (spec.command, *spec.args))
     return spec.cwd is None and any(not isabs(word) and exists(word) for word in words)

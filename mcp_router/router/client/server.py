@@ -1,15 +1,16 @@
-"""One server: keeping it connected and listed, and making requests that fail one at a time.
+"""One server: keeping it connected, keeping its listing fresh, and sending it requests.
 
-Theory of operation. `run` holds a session for as long as it lasts, and then opens another, after a
-pause that grows. It has a task of its own, as the SDK's contexts must close in the task that opened
-them. Requests come from other tasks. One that finds no session sets `_wanted`, which cuts the pause
-short, and waits for `_attempt` to say how the start went.
+Theory of operation. `run` holds a session until the session ends, and then opens another, with
+exponential backoff. `run` has its own task, because the SDK's contexts must close in the task that
+opened them. Requests come from other tasks. A request that finds no session sets `_wanted`, which
+cuts the backoff short, and then waits on `_attempt` until the start succeeds or fails.
 
-A fault in a request does not end the session. It marks the listing stale, and the server is listed
-again. The session is given up only when it closes, or when that listing fails and none of the calls
-then in flight is answered either. So a server that is merely busy is never stopped in mid-call.
+A failed request does not end the session. Instead the server is listed again, as a health check.
+The session is replaced only when it closes, or when that listing fails and none of the calls then
+in flight is answered either. So a server that is merely busy is never stopped during a call.
 
-The last listing outlasts an outage, so that what a model is shown, and its prompt cache, do too.
+The last listing is kept during an outage. The tools shown to a model then stay the same, and the
+model's prompt cache stays valid.
 """
 
 import asyncio
@@ -51,16 +52,17 @@ from mcp_router.servers.spec import ServerSpec
 Result = TypeVar("Result")
 
 STOPPING = "it is stopping"
+"""A server's `error` while its session is being closed."""
 _LONGEST_ERROR = 4_000
 
 
 class State(Enum):
-    """Where a server stands. `_NEXT` has the moves between these, and `_move_to` makes them all."""
+    """A server's state. `_NEXT` lists the allowed transitions, and `Server._move_to` makes them."""
 
     CLOSED = "closed"
-    """Its client is not open."""
+    """The pool is not open."""
     IDLE = "idle"
-    """It is listed but not running, and the next call starts it."""
+    """The server's listing is known, but the server is not running. The next call starts it."""
     STARTING = "starting"
     READY = "ready"
     UNAVAILABLE = "unavailable"
@@ -88,11 +90,13 @@ class Owner(Protocol):
 
 
 class Server:
-    """One entry of the server list."""
+    """The connection to one server of the server list, across restarts."""
 
     def __init__(self, name: str, spec: ServerSpec, auth: httpx2.Auth | None, owner: Owner) -> None:
         self.name, self.spec = name, spec
-        self.state, self.error = State.CLOSED, _ERRORS[State.CLOSED]
+        self.state = State.CLOSED
+        self.error = _ERRORS[State.CLOSED]
+        """Why the server cannot be called. It is empty while the server is ready or idle."""
         self.listing = Listing()
         self.login = Login(name, spec) if spec.url and not (auth or spec.problem) else None
         self._auth = self.login.auth() if self.login else auth
@@ -101,36 +105,39 @@ class Server:
         self._saved: SavedListing | None = None
         self._session: Session | None = None
         self._login_in_use: object = None
+        """The login's stamp at the start of the latest attempt to connect."""
         self._negotiation: Negotiation = "probe"
         self.watched: Counter[str] = Counter()
         """How many clients watch each resource."""
         self._lister = Lister(self._report, owner.timings)
         self._wanted = asyncio.Event()
+        """Set to make `run` start the server without further delay."""
         self._attempt = asyncio.Event()
+        """Set, and then replaced, each time a start or a listing succeeds or fails."""
 
-    # What it offers.
+    # What the server offers.
 
     @property
     def tools(self) -> tuple[types.Tool, ...]:
-        """Those of its tools that its entry allows, and that a model can call."""
+        """The server's tools that its entry allows and that a model can call."""
         return tuple(
             t for t in self.listing.tools if self.spec.offers(t.name) and is_for_a_model(t)
         )
 
     @property
     def instructions(self) -> str:
-        """What the server says of its own use."""
+        """The server's instructions, with secrets masked."""
         return self._report.masked(self.listing.instructions)
 
     async def refresh(self, kind: Kind) -> None:
-        """Fetch a list other than the tools again, for a client that is about to be shown it."""
+        """Fetch a list of prompts, resources or templates again, because a client asks for it."""
         if (session := self._session) and kind in kinds_of(self.listing.capabilities):
             lists = await self._lister.extras(session, [kind], self._owner.timings.refresh)
-            # To announce it would have that client ask again, perhaps for ever.
-            self._take(self.listing.model_copy(update=lists))
+            # The change is not announced, or the client would ask again, perhaps for ever.
+            self._adopt_listing(self.listing.model_copy(update=lists))
 
     async def watch(self, uri: str, change: Literal[1, -1]) -> None:
-        """Count one subscriber more or fewer for a resource's updates."""
+        """Add (1) or remove (-1) a subscriber to a resource's updates."""
         self.watched += Counter({uri: change})
         if change > 0:
             await self.wake()
@@ -143,7 +150,13 @@ class Server:
     async def call_tool(
         self, tool: types.Tool, arguments: dict[str, Any], caller: Caller
     ) -> Outcome:
-        """Call a tool, as it was listed when the call was allowed."""
+        """Call a tool. A failure is returned as an error result.
+
+        `tool` is the definition under which the call was allowed, and may come from a saved
+        listing. If the tool has since gone, or its annotations have changed, nothing is sent and
+        the model is told to look the tool up again: a read-only tool may have become one that
+        writes.
+        """
 
         async def send(client: Client, call: Call) -> types.CallToolResult:
             hints = [each.annotations for each in self.listing.tools if each.name == tool.name]
@@ -168,7 +181,9 @@ class Server:
         return Outcome(result, self.name)
 
     async def request(self, send: Callable[[Client], Awaitable[Result]], caller: Caller) -> Result:
-        """Await `send` on a caller's behalf. A request that may have run is never repeated.
+        """Await `send` on a caller's behalf.
+
+        A request that may have reached the server is never repeated, as it could take effect twice.
 
         Raises:
             Unanswered: The server is unavailable or late, or its reply cannot be read.
@@ -178,17 +193,18 @@ class Server:
         return await self._request(lambda client, _: send(client), caller, "")
 
     async def wake(self) -> None:
-        """If there is no session, try to open one at once, and wait a while for it."""
+        """If there is no session, try to open one at once, and wait for that attempt to end."""
         # A server may tie a session to the login that began it.
         if (session := self._session) and self._login_has_changed():
             await session.calls.finish()
-            self._let_go(session)
+            self._become_idle(session)
         if self._session is None and self.state is not State.CLOSED and not self.spec.problem:
-            # Asked now, as the next attempt may have begun by the time that we hear of this one.
-            is_overtaken = self.state is not State.IDLE and self._login_has_changed()
+            # An attempt that is under way may have begun with the old login. Check before waiting,
+            # because the attempt after it overwrites `_login_in_use`.
+            may_use_old_login = self.state is not State.IDLE and self._login_has_changed()
             await self._next_attempt()
-            if is_overtaken and self.state is State.UNAVAILABLE:
-                await self._next_attempt()  # that one had begun before the new login
+            if may_use_old_login and self.state is State.UNAVAILABLE:
+                await self._next_attempt()
 
     async def finish_calls(self) -> None:
         """Wait for the calls that are in flight."""
@@ -216,7 +232,8 @@ class Server:
             except Fault as fault:
                 if not fault.may_need_new_session:
                     raise
-                self._check()
+                # The request did not run, so it is safe to send it once more on a new session.
+                self._check_session()
                 await self._next_attempt()
                 if self._session is session:
                     raise
@@ -225,11 +242,11 @@ class Server:
             raise self._as_reported(fault, timeout) from None
 
     def _as_reported(self, fault: Fault, timeout: float) -> MCPError:
-        """The error for the caller. One that casts doubt on the session has it checked."""
+        """Turn a fault into the caller's error, and check the session if it may be broken."""
         if fault.cause is Cause.SERVER_ERROR and fault.error:
             return MCPError.from_error_data(self._report.masked_error(fault.error))
         if fault.cause not in (Cause.MALFORMED, Cause.OTHER):
-            self._check()
+            self._check_session()
         if fault.cause is Cause.TIMEOUT:
             what = f"did not answer within {timeout:g} s during the call"
         elif fault.cause is Cause.CLOSED:
@@ -244,7 +261,11 @@ class Server:
         )
 
     async def _next_attempt(self) -> None:
-        """Wait for a start or a listing to succeed or fail. A first start has its own timeout."""
+        """Wait for a start or a listing to succeed or fail.
+
+        The wait is limited to `Timings.reconnect`, unless the server is idle or starting for the
+        first time. The start timeout limits those waits.
+        """
         self._wanted.set()
         is_first = self.state in (State.IDLE, State.STARTING)
         with anyio.move_on_after(None if is_first else self._owner.timings.reconnect):
@@ -253,7 +274,11 @@ class Server:
     # Staying connected.
 
     def open(self, saved: SavedListing | None, *, is_lazy: bool) -> None:
-        """Get ready to `run`. If it is lazy and has a saved listing, it starts only when needed."""
+        """Prepare for `run`. A lazy server with a saved listing starts only when it is needed.
+
+        Even a lazy server starts at once if its saved listing is missing, has no tools or is older
+        than `Timings.listing_age`, because a search cannot find a tool that the listing lacks.
+        """
         # An event belongs to one loop, and a client may be opened again on another.
         self._wanted, self._attempt = asyncio.Event(), asyncio.Event()
         self._lister = Lister(self._report, self._owner.timings)
@@ -262,7 +287,7 @@ class Server:
         if self.spec.problem:
             self._went_down(self.spec.problem)
         elif saved and listing and (listing.tools or listing.prompts or listing.resources):
-            self._move_to(State.IDLE, events=self._take(listing))
+            self._move_to(State.IDLE, events=self._adopt_listing(listing))
             if not listing.tools or saved.age() > self._owner.timings.listing_age:
                 self._wanted.set()
         else:
@@ -278,15 +303,17 @@ class Server:
             while True:
                 if self.state is State.IDLE:
                     await self._wanted.wait()
-                began, self._login_in_use = anyio.current_time(), self._login_stamp()
+                began = anyio.current_time()
+                self._login_in_use = self._login_stamp()
                 fault = await self._connect(default_caller)
                 if self.state is State.IDLE:
                     continue
-                if anyio.current_time() - began > self._start_timeout + delay:  # it was steady
+                # A session that lasted this long had started properly, so the backoff starts over.
+                if anyio.current_time() - began > self._start_timeout + delay:
                     delay = timings.first_retry
                 with anyio.move_on_after(delay):
                     if fault.cause is Cause.LOGIN_NEEDED:
-                        await self._new_login()
+                        await self._wait_for_login()
                     else:
                         await self._wanted.wait()
                 delay = min(2 * delay, timings.slowest_retry)
@@ -302,7 +329,9 @@ class Server:
         events: Iterable[ServerEvent] = (),
     ) -> None:
         assert state in _NEXT[self.state], f"{self.state} cannot become {state}"
-        self.state, self.error, self._session = state, _ERRORS.get(state, error), session
+        self.state = state
+        self.error = _ERRORS.get(state, error)
+        self._session = session
         self._owner.server_changed(self, list(events))
 
     def _went_down(self, why: str) -> None:
@@ -313,11 +342,11 @@ class Server:
 
     async def _connect(self, default_caller: Caller) -> Fault:
         """Hold one session for as long as it lasts, and return what ended it."""
-        first: Fault | None = None
+        first_fault: Fault | None = None
         while True:
             session = self._new_session(default_caller)
             try:
-                await self._hold(session)
+                await self._hold_session(session)
             except Exception as error:  # whatever one server does must not reach the others
                 fault = as_fault(error)
             if session.was_listed:
@@ -327,9 +356,9 @@ class Server:
             self._negotiation = session.next_negotiation(fault)
             if self._negotiation == "probe" or fault.cause is Cause.TIMEOUT:
                 break
-            first = fault
-        if first and first.status and fault.cause is not Cause.LOGIN_NEEDED:
-            fault = first  # it was no SSE server either
+            first_fault = fault
+        if first_fault and first_fault.status and fault.cause is not Cause.LOGIN_NEEDED:
+            fault = first_fault  # the fallback to SSE failed too, so report the original status
         self._went_down(self._report.explain(fault))
         self._end_attempt()
         return fault
@@ -340,7 +369,7 @@ class Server:
             if self._session is session:
                 self._went_down("the connection closed")
 
-        spec, warn = self.spec, self._report.warn_once
+        spec = self.spec
         if self._negotiation == "sse":
             spec = spec.model_copy(update={"type": "sse"})
         transport = open_transport(spec, self._auth, self._report, on_close)
@@ -349,14 +378,14 @@ class Server:
             spec,
             self._negotiation,
             default_caller,
-            self._hear,
-            warn,
+            self._on_message,
+            self._report.warn_once,
             self._owner.timings,
         )
         return session
 
-    async def _hold(self, session: Session) -> None:
-        """It ends only by raising."""
+    async def _hold_session(self, session: Session) -> None:
+        """Open the session, list the server, and keep both up. This ends only by raising."""
         self._report.last_words = ""
         with within(self._start_timeout) as starting:
             async with session.client, anyio.create_task_group() as tasks:
@@ -366,7 +395,7 @@ class Server:
                 lists |= await self._lister.extras(session, kinds[1:], self._owner.timings.extras)
                 self._became_ready(session, lists)
                 tasks.start_soon(session.watch, self.watched)
-                # Nothing replays what changed before a subscription began.
+                # A subscription does not replay earlier changes, so list again once it begins.
                 tasks.start_soon(session.listen, lambda: self._lister.expire(kinds))
                 tasks.start_soon(self._keep_listed, session)
                 tasks.start_soon(self._stop_when_unused, session)
@@ -374,7 +403,7 @@ class Server:
                     await session.closed.wait()
                     raise ConnectionError("the connection closed")
                 finally:
-                    if self._session is session:  # stopping it can take seconds
+                    if self._session is session:  # closing can take seconds, so refuse calls first
                         self._move_to(State.UNAVAILABLE, STOPPING)
 
     def _became_ready(self, session: Session, lists: Lists) -> None:
@@ -384,7 +413,7 @@ class Server:
             lists.setdefault(kind, getattr(self.listing, kind))
         session.was_listed = True
         self._report.last_words = ""
-        events = self._take(Listing().model_copy(update=lists | about))
+        events = self._adopt_listing(Listing().model_copy(update=lists | about))
         self._move_to(State.READY, session=session, events=events)
         self._save()
         self._end_attempt()
@@ -395,18 +424,19 @@ class Server:
             timeout = self._owner.timeouts.idle_timeout
             if not timeout or session.calls.are_running or self.watched:
                 continue
-            if self._owner.is_starting(math.inf):  # a command is waiting to see them all running
+            # A command may be waiting to see all the servers running at once.
+            if self._owner.is_starting(math.inf):
                 continue
             if anyio.current_time() - session.calls.last_used >= timeout:
-                self._let_go(session)
+                self._become_idle(session)
 
-    def _let_go(self, session: Session) -> None:
+    def _become_idle(self, session: Session) -> None:
         if self._session is session:
             self._wanted.clear()
             self._move_to(State.IDLE)
             session.closed.set()
 
-    async def _new_login(self) -> None:
+    async def _wait_for_login(self) -> None:
         while not self._login_has_changed() and not self._wanted.is_set():
             await anyio.sleep(self._owner.timings.poll)
 
@@ -427,14 +457,14 @@ class Server:
 
     # Staying listed.
 
-    async def _hear(self, message: object) -> None:
+    async def _on_message(self, message: object) -> None:
         if kinds := CHANGED_BY.get(type(message)):
             self._lister.expire(kinds)
         else:
             await self._owner.server_announced(self, message)
 
-    def _check(self) -> None:
-        """Find out whether the session still stands, and replace it if not."""
+    def _check_session(self) -> None:
+        """Have the server listed again. `Lister.stale_lists` ends the session if it is dead."""
         self._lister.expire(kinds_of(self.listing.capabilities)[:1])
 
     async def _keep_listed(self, session: Session) -> NoReturn:
@@ -442,11 +472,12 @@ class Server:
             await self._lister.until_stale()
             lists = await self._lister.stale_lists(session, self._start_timeout)
             if lists is not None:
-                self._owner.server_changed(self, self._take(self.listing.model_copy(update=lists)))
+                events = self._adopt_listing(self.listing.model_copy(update=lists))
+                self._owner.server_changed(self, events)
             if self._session is session:
                 self._end_attempt()
 
-    def _take(self, listing: Listing) -> list[ServerEvent]:
+    def _adopt_listing(self, listing: Listing) -> list[ServerEvent]:
         """Make a listing the current one, and return what has changed."""
         events = changes(self.listing, listing)
         self.listing = listing

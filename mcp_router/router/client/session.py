@@ -1,4 +1,4 @@
-"""One session with one server, on whichever revision it speaks."""
+"""One session with one server, in whichever protocol revision the server speaks."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Collection
@@ -29,11 +29,17 @@ from mcp_router.servers.spec import ServerSpec
 Result = TypeVar("Result")
 
 Negotiation = Literal["probe", "handshake", "patient probe", "sse"]
-"""How a session begins. The first is tried first; `next_negotiation` says when another is."""
+"""How a session begins. "probe" is tried first, and `Session.next_negotiation` picks a fallback.
+
+- "probe" sends `server/discover`, and goes on to the older handshake if no answer comes soon.
+- "handshake" sends only the older `initialize`.
+- "patient probe" sends `server/discover`, and waits for as long as the start timeout allows.
+- "sse" uses the older HTTP transport.
+"""
 
 
 class Session:
-    """The SDK's client, with what it needs to speak for many callers to an imperfect server."""
+    """Wraps the SDK's client, to send requests for many callers and to repair flawed replies."""
 
     def __init__(
         self,
@@ -45,7 +51,7 @@ class Session:
         warn: Warn,
         timings: Timings,
     ) -> None:
-        """`default_caller` says what to declare in the handshake, and answers outside any call."""
+        """`default_caller` gives the handshake's capabilities, and answers outside any call."""
         self.client = Client(
             transport,
             mode="legacy" if negotiation == "handshake" or spec.type == "sse" else "auto",
@@ -60,7 +66,8 @@ class Session:
         self.was_listed = False
         self.closed = asyncio.Event()
         self._spec, self._negotiation = spec, negotiation
-        self._default_caller, self._warn = default_caller, warn
+        self._default_caller = default_caller
+        self._warn = warn
         self._takes_roots = not is_given_a_folder(spec)
         self._roots = Roots()
         self._is_probe_unanswered = False
@@ -69,23 +76,26 @@ class Session:
 
     @property
     def is_modern(self) -> bool:
-        """Whether it speaks revision 2026-07-28 or later."""
+        """Whether the session uses revision 2026-07-28 or later."""
         return self.client.protocol_version in MODERN_PROTOCOL_VERSIONS
 
     def next_negotiation(self, fault: Fault) -> Negotiation:
-        """What to try, now that this negotiation has failed with `fault`."""
+        """The negotiation to try after `fault`. "probe" means that no fallback is left."""
         if self._negotiation != "probe":
             return "probe"
         if fault.status in (400, 404, 405):
             return "sse" if self._spec.type_guessed else "probe"
-        if self._is_probe_unanswered:  # an old server can die of it, and a new one be slow
+        if self._is_probe_unanswered:
+            # A server that refused the handshake is new but slow. Otherwise the probe may have
+            # crashed an old server.
             return "patient probe" if fault.cause is Cause.SERVER_ERROR else "handshake"
         return "probe"
 
     async def request(self, call: Call, send: Callable[[Client], Awaitable[Result]]) -> Result:
-        """Await `send` as this call. Whatever goes wrong is a `Fault`."""
+        """Await `send` as this call. Every failure is raised as a `Fault`."""
         try:
-            if not self.is_modern and self._spec.type != "http":  # its questions name no call
+            # Over stdio and SSE, an older server does not say which call a question belongs to.
+            if not self.is_modern and self._spec.type != "http":
                 await self.calls.wait_for_turn(call)
             with self.calls.running(call):
                 await self._roots.update(call, self.client.session)
@@ -96,13 +106,14 @@ class Session:
             raise as_fault(error) from None
 
     async def watch(self, uris: Collection[str]) -> None:
-        """Have the server tell of updates to these resources, and no others."""
-        before, self._watched = self._watched, frozenset(uris)
+        """Subscribe to updates of exactly these resources."""
+        before = self._watched
+        self._watched = frozenset(uris)
         resources = self.client.server_capabilities.resources
         if before == self._watched or not (resources and resources.subscribe):
             return
         if self.is_modern:
-            self._listening.cancel()
+            self._listening.cancel()  # `listen` subscribes again, with the new URIs
             return
         for uri in before ^ self._watched:
             request: types.ClientRequest = (
@@ -114,9 +125,9 @@ class Session:
                 await self.client.session.send_request(request, types.EmptyResult)
 
     async def listen(self, on_subscribed: Callable[[], None]) -> None:
-        """From revision 2026-07-28 on, changes are told only to those who subscribe."""
-        able = self.client.server_capabilities
-        lists = (able.tools, able.prompts, able.resources)
+        """Stay subscribed to changes. From revision 2026-07-28 on, only subscribers are told."""
+        capabilities = self.client.server_capabilities
+        lists = (capabilities.tools, capabilities.prompts, capabilities.resources)
         tools, prompts, resources = (bool(kind and kind.list_changed) for kind in lists)
         while self.is_modern:
             with anyio.CancelScope() as self._listening:
@@ -135,6 +146,7 @@ class Session:
                 await anyio.sleep(self._timings.resubscribe)
 
     async def _speak_for_caller(self, message: MCPMessage[Any], send: SendNext) -> dict[str, Any]:
+        """Send a message with the current caller's capabilities, `_meta` and answers."""
         call = CALL.get()
         caller = call.caller if call else self._default_caller
         if message.method == "initialize":
@@ -162,7 +174,7 @@ class Session:
         return declared
 
     async def _repair(self, message: MCPMessage[Any], send: SendNext) -> dict[str, Any]:
-        """Without this, one malformed tool or block fails the SDK's whole result."""
+        """Middleware that repairs results, which the SDK would reject for one malformed item."""
         if message.method == "server/discover":
             return await self._probe(message, send)
         result = await self._speak_for_caller(message, send)
@@ -176,7 +188,7 @@ class Session:
         return result
 
     async def _probe(self, message: MCPMessage[Any], send: SendNext) -> dict[str, Any]:
-        """Any `MCPError` raised here makes the SDK go on to the older handshake."""
+        """Send `server/discover`. Any `MCPError` makes the SDK go on to the older handshake."""
         is_brief = self._negotiation == "probe" and not self._is_probe_unanswered
         seconds = self._timings.http_probe if self._spec.url else self._timings.stdio_probe
         try:
@@ -208,7 +220,7 @@ class Session:
 
 
 async def _or_error(answer: Awaitable[Result]) -> Result | types.ErrorData:
-    """The SDK's callbacks return an error, and do not raise it."""
+    """Return an `MCPError` as data, as the SDK expects of its callbacks."""
     try:
         return await answer
     except MCPError as error:

@@ -28,7 +28,11 @@ from mcp_router.servers.spec import ServerSpec
 async def open_transport(
     spec: ServerSpec, auth: httpx2.Auth | None, report: Reporter, on_close: Callable[[], None]
 ) -> AsyncIterator[tuple[Any, Any]]:
-    """The two streams of a session. `report` gets what a child prints, and `on_close` its end."""
+    """Connect to a server, and yield the read and write streams.
+
+    `report` gets the lines that a stdio server prints. `on_close` is called when the connection
+    ends, unless we cancelled it.
+    """
     headers = spec.headers
     if spec.url and spec.headers_helper:
         helped = await _headers_from_helper(spec)
@@ -42,7 +46,7 @@ async def open_transport(
             transport = sse_client(
                 spec.url,
                 httpx_client_factory=lambda *_, **__: WebClient(headers, auth),
-                max_sse_event_size=None,  # `WebClient` has the limit
+                max_sse_event_size=None,  # `WebClient` enforces the size limit
             )
         elif spec.type == "http":
             transport = streamable_http_client(
@@ -56,17 +60,17 @@ async def open_transport(
         else:
             transport = child_server(spec, report.log)
         received, to_send = await stack.enter_async_context(transport)
-        yield _Watched(received, on_close), to_send
+        yield _ClosureReportingStream(received, on_close), to_send
 
 
 async def _headers_from_helper(spec: ServerSpec) -> dict[str, str]:
-    """Run the entry's helper as Claude Code does: in a shell, for each connection."""
+    """Run the entry's `headersHelper` as Claude Code does: in a shell, for each connection."""
     about = {"CLAUDE_CODE_MCP_SERVER_NAME": spec.name, "CLAUDE_CODE_MCP_SERVER_URL": spec.url}
     env = {name: value for name, value in os.environ.items() if not name.startswith("MCP_ROUTER_")}
     done = await anyio.run_process(
         spec.headers_helper, stdin=subprocess.DEVNULL, check=False, env=env | about
     )
-    if done.returncode:  # nothing that it printed is shown, as any of it may be a secret
+    if done.returncode:  # the command's output is not shown, because it may hold a secret
         raise InputError(f"its headersHelper exited with status {done.returncode}")
     with suppress(ValueError):
         printed = {"type": spec.type, "url": spec.url, "headers": json.loads(done.stdout)}
@@ -74,8 +78,11 @@ async def _headers_from_helper(spec: ServerSpec) -> dict[str, str]:
     raise InputError("its headersHelper should print a JSON object of names and values")
 
 
-class _Watched:
-    """A read stream that says when the session is done with it. The SDK tells only callers."""
+class _ClosureReportingStream:
+    """A read stream that calls `on_close` when the SDK stops reading it.
+
+    The SDK itself reports a closed connection only to the requests in flight.
+    """
 
     def __init__(self, stream: Any, on_close: Callable[[], None]) -> None:
         self._stream = stream
@@ -93,6 +100,6 @@ class _Watched:
     async def __aexit__(
         self, kind: type | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
-        if not isinstance(error, asyncio.CancelledError):  # that is our own doing
+        if not isinstance(error, asyncio.CancelledError):  # a cancellation comes from us
             self._on_close()
         await self._stream.aclose()

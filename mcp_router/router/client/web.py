@@ -1,7 +1,8 @@
 """The HTTP client under both of the SDK's HTTP transports.
 
-It sees each response before the SDK does, which would lose a refusal's status, and drop a
-message that `read_message` can save.
+This client handles each response before the SDK does. The SDK would lose the status of an HTTP
+error, and would drop flawed messages that `read_message` can repair. An HTTP error or a dropped
+connection fails only the request that met it.
 """
 
 import json
@@ -20,16 +21,17 @@ from mcp_router.router.client.replies import TOO_LARGE, error_reply, read_messag
 
 # Event streams may be idle for ever, and each request has a timeout of its own.
 _TIMEOUT = httpx2.Timeout(30, read=None)
-_LEAVING_SECONDS = 1.0
+_DELETE_SECONDS = 1.0
 # Each call in flight holds a connection, so a limit would make slow calls fail the next ones.
 _LIMITS = httpx2.Limits(max_connections=None, max_keepalive_connections=20)
 
 
 class HttpFault(PerRequestError):
-    """One request was refused with a status, or lost on the way.
+    """One request got an HTTP error status, or its connection failed.
 
-    Its base is the one error that the SDK's transports hand to the request's caller, and stay open.
-    The SDK does not export it, which is one more reason to bound its minor version.
+    `PerRequestError` is the only error that the SDK's transports pass to the request's caller
+    without closing. The SDK does not export that class, which is one reason to bound the SDK's
+    minor version.
     """
 
     def __init__(self, cause: int | httpx2.RequestError) -> None:
@@ -40,21 +42,22 @@ class HttpFault(PerRequestError):
         """The request did not run, perhaps because the server has restarted."""
         if isinstance(cause, int):
             super().__init__(f"HTTP {cause} {responses.get(cause, '')}".strip())
-        else:  # other messages can quote a header
+        else:
+            # Only a ConnectError's message is safe to show. Other messages can quote a header.
             said = str(cause) if self.may_need_new_session else ""
             super().__init__(said or f"the connection failed ({type(cause).__name__})")
 
 
 class WebClient(httpx2.AsyncClient):
-    """Raises `HttpFault` for a message that fails, and repairs the messages that come back."""
+    """An HTTP client that raises `HttpFault` for a failed request, and repairs the replies."""
 
     def __init__(self, headers: dict[str, str], auth: httpx2.Auth | None) -> None:
         super().__init__(headers=headers, auth=auth, timeout=_TIMEOUT, limits=_LIMITS)
 
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
-        """Send a request, once its `auth` has done all that it can."""
-        if request.method == "DELETE":  # a server that hangs must not keep us from leaving it
-            request.extensions["timeout"] = httpx2.Timeout(_LEAVING_SECONDS).as_dict()
+        """Send a request. The response is examined only after `auth` has made its own retries."""
+        if request.method == "DELETE":  # a hung server must not delay the end of its session
+            request.extensions["timeout"] = httpx2.Timeout(_DELETE_SECONDS).as_dict()
         try:
             response = await super().send(request, **options)
             media_type = response.headers.get("content-type", "").lower()
@@ -73,18 +76,19 @@ class WebClient(httpx2.AsyncClient):
 
 
 def _is_call(request: httpx2.Request) -> bool:
-    """Whether it carries a JSON-RPC request, whose caller can be told of a fault."""
+    """Whether the HTTP request carries a JSON-RPC request, whose caller can be told of a fault."""
     return request.method == "POST" and {"id", "method"} <= json.loads(request.content).keys()
 
 
 def _raise_refusal(response: httpx2.Response) -> None:
+    """Raise an `HttpFault` for an error status, unless the SDK should read the body's error."""
     fault = HttpFault(response.status_code)
     with suppress(ValueError, LookupError, TypeError):
         fault.error = types.ErrorData.model_validate(response.json()["error"])
     if response.status_code in (400, 404):
         if MCP_SESSION_ID in response.request.headers:
-            fault.may_need_new_session = True
-        elif fault.error:  # that is how the newest revision sends an ordinary error
+            fault.may_need_new_session = True  # the server may have forgotten the session
+        elif fault.error:  # revision 2026-07-28 sends ordinary errors with these statuses
             return
     if retry_after := response.headers.get("retry-after"):
         fault.args = (f"{fault} (Retry-After: {retry_after})",)
@@ -99,7 +103,7 @@ def _with_body(response: httpx2.Response, **body: Any) -> httpx2.Response:
 
 
 async def _message_in(response: httpx2.Response) -> str:
-    """The message in a JSON body, which is read no further than the limit."""
+    """The repaired message in a JSON body. Reading stops at `MAX_FILE_BYTES`."""
     body = bytearray()
     async with aclosing(response):
         async for chunk in response.aiter_bytes():
@@ -121,6 +125,8 @@ def _repaired(text: str) -> str:
 
 
 class _RepairedEvents(httpx2.AsyncByteStream):
+    """An event stream with each event's message repaired."""
+
     def __init__(self, response: httpx2.Response) -> None:
         self._response = response
 

@@ -1,4 +1,4 @@
-"""A stdio server as a child process, on Windows. There the SDK ends the tree, with a job object."""
+"""Running a stdio server on Windows, where the SDK ends the process tree with a job object."""
 
 import re
 import shutil
@@ -16,8 +16,12 @@ _LAST_BYTES = 2**14
 
 @asynccontextmanager
 async def windows_child_server(spec: ServerSpec, log: Callable[[str], None]) -> AsyncIterator[Any]:
-    """`log` gets the last lines of its stderr once it has ended, since they tell why."""
-    args, env = list(spec.args), spec.inherited | spec.env
+    """Run the server, and yield its streams.
+
+    After the server ends, `log` gets the last lines of its stderr, which usually say why it ended.
+    """
+    args = list(spec.args)
+    env = spec.inherited | spec.env
     if (shutil.which(spec.command) or spec.command).lower().endswith((".cmd", ".bat")):
         args, quoted = for_batch_file(args)
         env |= quoted
@@ -33,10 +37,11 @@ async def windows_child_server(spec: ServerSpec, log: Callable[[str], None]) -> 
 
 
 def for_batch_file(args: list[str]) -> tuple[list[str], dict[str, str]]:
-    """Arguments that `cmd.exe` passes on whole, and the variables that they stand for.
+    """Protect arguments from `cmd.exe`. Returns the new arguments, and the variables that they use.
 
-    It would end a command at `&`, and Python quotes only what has a space. A variable is expanded
-    once, and the quotes in its value then protect the rest.
+    `cmd.exe` ends a command at `&`, and Python quotes only arguments that have a space. So an
+    argument with special characters is moved, in quotes, into an environment variable. `cmd.exe`
+    expands the variable only once, and the quotes then protect its value.
 
     >>> for_batch_file(["-y", "https://a/?b&c"])
     (['-y', '%MCP_ROUTER_ARG1%'], {'MCP_ROUTER_ARG1': '"https://a/?b&c"'})
