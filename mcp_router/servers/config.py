@@ -1,4 +1,4 @@
-"""One config, read once: its servers, its options, and the files that they came from."""
+"""Loading a config: its servers, its options, and the files to watch for changes."""
 
 import logging
 import os
@@ -45,20 +45,20 @@ OUTDATED = (
 
 @dataclass(frozen=True)
 class Config:
-    """All that a file says, for the current project."""
+    """The contents of a config file, as they apply to the current project."""
 
     file: Path
     options: RouterSection
     servers: dict[str, ServerSpec]
-    """Those that may run here."""
+    """The servers that may run in this project, by name."""
     lists: list[SavedList]
-    """The lists of setup's that apply here."""
+    """The lists saved by `setup` that apply to this project."""
     document: Any = field(repr=False, compare=False)
     stamps: dict[Path, object] = field(repr=False, compare=False)
 
     @cached_property
     def settings(self) -> LoadedSettings:
-        """The `mcp-router` section. A fault in it is an `InputError` only for those who ask."""
+        """The `mcp-router` section. It is read on first use, which may raise `InputError`."""
         loaded = read_settings(section_of(self.document, self.file, SECTION))
         self.stamps.update(loaded.stamps)
         return loaded
@@ -72,11 +72,11 @@ class Config:
 
     @property
     def is_outdated(self) -> bool:
-        """Whether an earlier version's setup made it. Every server then has that as its problem."""
+        """Whether an earlier version's `setup` wrote the config. If so, no server is started."""
         return any(saved.is_outdated for saved in self.lists)
 
     def is_stale(self) -> bool:
-        """Whether any file that it was read from has changed since."""
+        """Whether any file that the config was read from has changed since."""
         return any(stamp_of(file) != stamp for file, stamp in self.stamps.items())
 
 
@@ -89,8 +89,9 @@ def load(
 
     Args:
         path: The file.
-        flags: Options of `tool-router`, which win over the file's or add to its restrictions.
-        list_file: The assistant's file whose servers are wanted. By default, the one that the
+        flags: Options of the `tool-router` section. They override the file's options, except that
+            exclusions and pins are added to the file's.
+        list_file: The assistant's file whose servers are wanted. The default is the file that the
             gateway's entry names, if any.
 
     Raises:
@@ -107,11 +108,14 @@ def load(
         saved = lists_in_force(document, list_file or os.environ.get(LIST_VARIABLE))
         is_from_setup = value_at(document, [LISTS_SECTION]) is not None
         written = lists_in(document, file, required=not is_from_setup)
-        lists = [one for one in written if is_current(one.project)] + list(map(from_saved, saved))
+        lists = [listed for listed in written if is_current(listed.project)]
+        lists += map(from_saved, saved)
 
     for listed in filter(_is_under_policy, lists):
         stamps |= {path: stamp_of(path) for path in listed.assistant.policy_files(_projects())}
-    exclusions = in_file.exclude_tools + tuple(p for one in lists for p in one.exclude_tools)
+    exclusions = in_file.exclude_tools
+    for listed in lists:
+        exclusions += listed.exclude_tools
     servers = {}
     for name, spec in _servers(lists, exclusions, options).items():
         if any(one.is_outdated for one in saved):
@@ -139,14 +143,14 @@ def _projects() -> list[Path]:
 
 
 def _is_under_policy(listed: ServerList) -> bool:
-    """Whether its servers are plainly one assistant's. A copy of a list is the user's own."""
+    """Whether an assistant's policies apply to the list. They do not apply to a user's own copy."""
     return bool(listed.entries) and (listed.is_moved or listed.assistant.owns(listed.file))
 
 
 def _servers(
     lists: list[ServerList], exclusions: tuple[str, ...], options: RouterSection
 ) -> dict[str, ServerSpec]:
-    """A later list's entry takes the place of an earlier one's, while restrictions add up."""
+    """Merge the lists. A later entry replaces an earlier entry, but restrictions add up."""
     homes = {name: one for one in lists for name in one.entries}
     specs = {}
     for name, home in homes.items():
@@ -170,11 +174,11 @@ def _servers(
 
 
 def _is_gateway_of(file: Path, spec: ServerSpec) -> bool:
-    """Whether the server is a gateway over `file`. Listed there, it would start without end."""
+    """Whether the server is a gateway that reads `file`, and so would start itself without end."""
     paths = [expanduser(arg.removeprefix("--config=")) for arg in spec.args if "\0" not in arg]
     is_ours = any(re.search("mcp[-_]router", word) for word in (spec.command, *spec.args))
     if is_ours and not any(arg.startswith("--config") for arg in spec.args):
         paths.append(spec.env.get(CONFIG_VARIABLE) or str(own_config()))
-    return "gateway" in spec.args and realpath(file) in (
-        realpath(Path(spec.cwd or "", path)) for path in paths
-    )
+    if "gateway" not in spec.args:
+        return False
+    return any(realpath(Path(spec.cwd or "", path)) == realpath(file) for path in paths)

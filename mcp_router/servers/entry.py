@@ -47,7 +47,7 @@ class _Switch(Written):
 
 
 class _Indirect(Written):
-    """The fields that say where a value comes from, or in which unit it is."""
+    """The fields of an entry that need a look-up or a change of unit before they fill a spec."""
 
     model_config = ConfigDict(extra="ignore", hide_input_in_errors=True)
 
@@ -61,7 +61,7 @@ class _Indirect(Written):
 
 
 def is_turned_off(entry: Any) -> bool:
-    """Whether the entry says so itself. One that cannot be read is left to `read_spec`."""
+    """Whether the entry disables itself. A malformed entry is left for `read_spec` to report."""
     try:
         switch = parse(_Switch, entry)
     except InputError:
@@ -70,17 +70,17 @@ def is_turned_off(entry: Any) -> bool:
 
 
 def read_spec(name: str, entry: Any, assistant: Assistant, variables: Variables) -> ServerSpec:
-    """The server that an entry describes. Whatever is wrong with it becomes its `problem`."""
+    """Read an entry into a spec. A fault in the entry becomes the spec's `problem`."""
     try:
         parse(_Switch, entry)
-        return parse(
-            ServerSpec, {"name": name, **_fields(dict(_flat(entry)), assistant, variables)}
-        )
+        fields = _fields(dict(_flat(entry)), assistant, variables)
+        return parse(ServerSpec, {"name": name, **fields})
     except InputError as error:
         return ServerSpec(name=name, problem=str(error), variables=variables.taken)
 
 
 def _flat(entry: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    """The entry's keys and values, without nulls. A nested key is spelt like `command.path`."""
     for key, value in entry.items():
         if key in _NESTED and isinstance(value, Mapping):
             yield from ((f"{key}.{k}", inner) for k, inner in value.items() if inner is not None)
@@ -107,11 +107,10 @@ def _fields(written: dict[str, Any], assistant: Assistant, variables: Variables)
     if isinstance(fields["cwd"], str):
         fields["cwd"] = str(variables.path(fields["cwd"]))
     oauth, unknown = _oauth(variables.expand(given.get("oauth", {})), given.get("scopes"))
+    kind = given.get("type", "http" if "httpUrl" in written else None)
     return {
         **fields,
-        **_transport(
-            given.get("type", "http" if "httpUrl" in written else None), fields, assistant
-        ),
+        **_transport(kind, fields, assistant),
         **_timeouts(given, indirect, assistant),
         **_tool_lists(written, variables),
         "oauth": oauth,
@@ -129,6 +128,7 @@ def _is_ignored(key: str, value: Any) -> bool:
 
 
 def _refuse_lost_restrictions(written: dict[str, Any]) -> None:
+    """Raise an `InputError` for a sandbox or a tool restriction that we would not enforce."""
     for key in entry_keys.SANDBOXES:
         if written.get(key) and written[key] != "local":
             raise InputError(f"{key}: only its own assistant can give it that sandbox")
@@ -142,7 +142,8 @@ def _refuse_lost_restrictions(written: dict[str, Any]) -> None:
 
 def _restricts_tools(key: str, value: Any) -> bool:
     if key.startswith("tools.") and (value is False or is_turned_off(value)):
-        return key not in ("tools.prompts", "tools.resources")  # Hermes's, which are no tools
+        # In Hermes, these two keys turn off prompts and resources, and not tools.
+        return key not in ("tools.prompts", "tools.resources")
     is_empty_denial = value == [] and not re.search("(?i)inclu|enabl|allow", key)
     return (
         bool(_LIKE_A_RESTRICTION.match(key))
@@ -192,7 +193,7 @@ def _transport(kind: Any, fields: dict[str, Any], assistant: Assistant) -> dict[
 
 
 def _timeouts(given: dict[str, Any], indirect: _Indirect, assistant: Assistant) -> dict[str, Any]:
-    # Nobody means a quarter of an hour by 1000, or a twentieth of a second by 60.
+    # If the assistant's unit is unknown, guess: 1000 or more is milliseconds, and less is seconds.
     unit = assistant.timeout_unit or (0.001 if indirect.timeout >= 1000 else 1)
     call = indirect.timeout * unit
     start = indirect.start_timeout_ms / 1000
@@ -228,12 +229,13 @@ def _tool_names(key: str, names: Any) -> tuple[str, ...]:
 
 
 def _oauth(written: Any, scopes: Any) -> tuple[dict[str, Any], list[str]]:
-    """The fields that we honour, and the keys that we do not."""
+    """Split an entry's `oauth` into the fields that we support and the keys that we ignore."""
     if isinstance(written, bool):
         written = {"enabled": written}
     if not isinstance(written, Mapping):
         raise InputError("oauth: should be an object, or false")
-    fields, unknown = {"scopes": scopes}, []
+    fields = {"scopes": scopes}
+    unknown = []
     for key, value in written.items():
         field = "scopes" if key == "scope" else to_snake(str(key))
         if field in OAuth.model_fields:
@@ -253,5 +255,5 @@ def inherited_by(assistant: Assistant) -> dict[str, str]:
 
 
 def network_settings() -> dict[str, str]:
-    """The variables without which a server could not get past a company's proxy."""
+    """Our proxy and certificate variables, which a server needs to get past a company's proxy."""
     return {name: value for name, value in os.environ.items() if _NETWORK.fullmatch(name)}

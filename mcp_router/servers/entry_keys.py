@@ -1,6 +1,9 @@
-"""The keys of a server's entry. No two assistants use one differently, so any works in any file."""
+"""The keys that assistants use in a server's entry.
 
-# By the field that they fill. Where two are given the first wins, but lists add up.
+No two assistants give a key different meanings, so every key is accepted in every file.
+"""
+
+# Each field, and the keys that can fill it. If an entry has several of the keys, the first wins.
 SPELLINGS = {
     "type": ("type", "transport.type", "transport", "transportType"),
     "command": ("command.path", "command", "cmd"),
@@ -22,6 +25,7 @@ SPELLINGS = {
     "start_timeout_ms": ("startup_timeout_ms",),
     "call_timeout": ("call_timeout", "tool_timeout_sec"),
 }
+# Keys that allow or deny tools. If an entry has several of these lists, all of them apply.
 ONLY_TOOLS = ("enabled_tools", "includeTools", "tools")
 ONLY_TOOLS_IF_ANY = ("available_tools", "tools.include")  # here an empty list allows all
 NEVER_TOOLS = ("disabled_tools", "excludeTools", "disabledTools", "tools.exclude")
@@ -37,5 +41,5 @@ DESCRIPTIVE = (
 OFF_BY_DEFAULT = ("trust", "required", "alwaysLoad", "remote", "supports_parallel_tool_calls")
 # Keys that we do not honour, and that protect nothing, so that `setup --move` may give them up.
 CONVENIENCES = (*OFF_BY_DEFAULT, "autoApprove", "alwaysAllow")
-# Goose lists its own parts beside the MCP servers.
+# The types of Goose's built-in extensions, which it lists among the MCP servers.
 BUILT_IN_TYPES = ("builtin", "platform", "frontend", "inline_python")

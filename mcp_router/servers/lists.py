@@ -1,4 +1,4 @@
-"""The server lists in an assistant's file."""
+"""Finding the server lists in an assistant's file, and turning their entries into specs."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -31,7 +31,7 @@ _GEMINI_SWITCHES = ("mcp.allowed", "mcp.excluded")
 
 
 class _Switches(Written):
-    """What stands beside a list, and turns servers off by name."""
+    """The settings next to a server list that turn servers off by name."""
 
     allowed: Names = Field(default=(), alias="mcp.allowed")
     excluded: Names = Field(default=(), alias="mcp.excluded")
@@ -41,23 +41,26 @@ class _Switches(Written):
 
 @dataclass(frozen=True)
 class ServerList:
-    """One list in a file. Claude Code's file has one for the user and one for each project."""
+    """One server list in a file. Claude Code's file has a user's list, and a list per project."""
 
     file: Path
     key: tuple[str, ...]
     assistant: Assistant
     entries: Mapping[str, Any]
     project: str | None = None
-    """The one project that it is for."""
+    """The project that the list is for, or None if it is for every project."""
     allowed: tuple[str, ...] = ()
     """If any servers are named here, the others are turned off."""
     excluded: tuple[str, ...] = ()
     exclude_tools: tuple[str, ...] = ()
     is_moved: bool = False
-    """Whether setup has taken it over. Our environment is then the one that its servers had."""
+    """Whether `setup` has moved the list behind the gateway.
+
+    The assistant then starts the gateway, so we have the environment that it gave the servers.
+    """
 
     def turns_off(self, name: str) -> bool:
-        """Whether it keeps a server of this name from running, in whichever list that is."""
+        """Whether this list turns off the server of this name, even a server from another list."""
         return name in self.excluded or (bool(self.allowed) and name not in self.allowed)
 
     def is_mcp(self, name: str) -> bool:
@@ -67,7 +70,7 @@ class ServerList:
     def is_extension(self, name: str) -> bool:
         """Whether the entry only has settings for one of Zed's extensions."""
         entry = self.entries[name]
-        return isinstance(entry, Mapping) and "settings" in entry and not _is_reachable(entry)
+        return isinstance(entry, Mapping) and "settings" in entry and not _has_command_or_url(entry)
 
     def is_off(self, name: str) -> bool:
         """Whether the entry itself says that it is turned off."""
@@ -78,8 +81,8 @@ class ServerList:
         entry = self.entries[name]
         around = None if self.is_moved else _project_around(self.file)
         project = Path(self.project or around or working_folder())
-        # A project's list, and an assistant's own, take paths from the project. Any other list
-        # takes them from beside itself.
+        # Relative paths start at the project for a project's list, a moved list, or a list in a
+        # settings folder such as `.vscode`. For any other list, they start at the file's folder.
         from_project = self.project or self.is_moved or _is_in_settings_folder(self.file)
         folder = project if from_project else self.file.parent
         expansion = self.assistant.expansion if self.is_moved else self.assistant.expansion_by_hand
@@ -89,13 +92,13 @@ class ServerList:
         if self.is_moved:
             changes["inherited"] |= inherited_by(self.assistant)
         if spec.url and not (spec.oauth.callback_port or spec.oauth.redirect_uri):
-            with suppress(InputError):  # the assistant would ignore or refuse it too
+            with suppress(InputError):  # the assistant could not use an invalid default either
                 defaults = self.assistant.oauth_defaults()
                 changes["oauth"] = parse(OAuth, dict(spec.oauth) | defaults)
         return spec.model_copy(update=changes)
 
     def gateways(self) -> list[str]:
-        """The names of the entries that setup wrote."""
+        """The names of the gateway entries that `setup` wrote."""
         return [name for name, entry in self.entries.items() if gateway_variables(entry)]
 
 
@@ -115,10 +118,10 @@ def lists_servers(document: Any) -> bool:
 
 
 def lists_in(document: Any, file: Path, *, required: bool = True) -> list[ServerList]:
-    """Each list in an assistant's file, those for single projects last.
+    """Every server list in an assistant's file. The lists of single projects come last.
 
     Raises:
-        InputError: A list is malformed, or one is `required` and there is none.
+        InputError: A list is malformed, or `required` is true and the file has no list.
     """
     file = file.absolute()
     lists = [
@@ -128,7 +131,9 @@ def lists_in(document: Any, file: Path, *, required: bool = True) -> list[Server
     if repeated := {name for name in names if names.count(name) > 1}:
         raise InputError(f"server {quoted(min(repeated))} is in two of the file's lists")
     projects = value_at(document, ["projects"])
-    for project, settings in projects.items() if isinstance(projects, dict) else ():
+    if not isinstance(projects, dict):
+        projects = {}
+    for project, settings in projects.items():
         if isinstance(settings, dict) and {"mcpServers", *_CLAUDE_SWITCHES} & settings.keys():
             key = ("projects", project, "mcpServers")
             lists.append(_list_at(document, file, key, ASSISTANTS["claude-code"], project))
@@ -139,7 +144,7 @@ def lists_in(document: Any, file: Path, *, required: bool = True) -> list[Server
 
 
 def from_saved(saved: SavedList) -> ServerList:
-    """A list that `setup` has taken over."""
+    """Convert a list that `setup` has saved to a `ServerList`."""
     if saved.assistant not in ASSISTANTS:
         raise InputError(f"assistant: {unknown_name(saved.assistant, ASSISTANTS)}")
     return ServerList(
@@ -158,7 +163,7 @@ def _keys_of_lists(document: Any) -> list[tuple[str, ...]]:
     keys: list[tuple[str, ...]] = []
     for key in _KEYS:
         found = value_at(document, key)
-        if key in (("mcp",), ("extensions",)):  # Gemini CLI has settings under these
+        if key in (("mcp",), ("extensions",)):  # Gemini CLI uses these keys for settings
             entries = found.values() if isinstance(found, dict) else ()
             if any(isinstance(value_at(entry, ["type"]), str) for entry in entries):
                 keys.append(key)
@@ -188,9 +193,9 @@ def _list_at(
 
 
 def refuse_misplaced_exclusions(entries: Mapping[str, Any]) -> None:
-    """Raise an `InputError` for a restriction that stands among the servers, to no effect."""
+    """Raise an `InputError` for a restriction written among the servers, where it has no effect."""
     for name, entry in entries.items():
-        is_section = name == "tool-router" and not _is_reachable(entry)
+        is_section = name == "tool-router" and not _has_command_or_url(entry)
         if is_section or to_snake(str(name)) in ("exclude_tools", "disabled_tools"):
             raise InputError(
                 f'{quoted(name)} is no server. Put exclude_tools in a "tool-router" section, '
@@ -198,7 +203,7 @@ def refuse_misplaced_exclusions(entries: Mapping[str, Any]) -> None:
             )
 
 
-def _is_reachable(entry: Any) -> bool:
+def _has_command_or_url(entry: Any) -> bool:
     keys = [
         key.partition(".")[0] for field in ("command", "url") for key in entry_keys.SPELLINGS[field]
     ]

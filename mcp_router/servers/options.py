@@ -26,7 +26,7 @@ class Timeouts(Written):
     start_timeout: Seconds = DEFAULT_START_TIMEOUT
     call_timeout: Seconds = DEFAULT_CALL_TIMEOUT
     idle_timeout: Seconds | None = None
-    """How long it may go unused before it is stopped."""
+    """How long a server may go unused before it is stopped."""
 
 
 class Routing(Written):
@@ -43,12 +43,12 @@ class Routing(Written):
     read_only_executor: bool = False
     check_arguments: bool = True
     descriptions: dict[str, str] = Field(default_factory=dict)
-    """By server, what it is for."""
+    """Maps a server's name to a line that says what the server is for."""
 
     @model_validator(mode="before")
     @classmethod
     def _unwrap_groups(cls, data: Any) -> Any:
-        """mcp-ts writes a group as {"tools": [...]}."""
+        """Also accept a group written as {"tools": [...]}, which is the form that mcp-ts uses."""
         if not isinstance(data, Mapping) or not isinstance(data.get("groups"), Mapping):
             return data
         groups = dict(data["groups"])
@@ -59,14 +59,14 @@ class Routing(Written):
 
 
 class RouterSection(Routing, Timeouts):
-    """The whole section."""
+    """The whole `tool-router` section."""
 
     lazy: bool = False
     activity_log: bool | Annotated[str, StringConstraints(pattern=r"^[^\x00]+$")] = False
-    """A file, or true for the one in the config folder."""
+    """The activity log's path, or true for `activity.jsonl` in the config folder."""
 
     def with_flags(self, flags: Mapping[str, Any]) -> Self:
-        """These options under a command's flags. A flag adds to the file's exclusions and pins."""
+        """Override these options with a command's flags. Exclusions and pins are added instead."""
         typed = parse(RouterSection, flags)
         changes = {name: getattr(typed, name) for name in typed.model_fields_set}
         for name in ("exclude_tools", "pinned"):
@@ -75,7 +75,7 @@ class RouterSection(Routing, Timeouts):
 
 
 def read_options(document: Any, file: Path) -> RouterSection:
-    """The section of a config. A restriction written outside it raises an `InputError`."""
+    """Read a config's `tool-router` section. A restriction outside it raises `InputError`."""
     values = section_of(document, file, SECTION).values
     for key in document.keys() - {_GEMINI_EXCLUSIONS}:
         if to_snake(str(key)) in ("exclude_tools", "active_groups"):

@@ -1,8 +1,9 @@
-"""The server lists that `setup` keeps in its config, and which of them apply here.
+"""The server lists that `setup` saves in its config, and which of them apply to this process.
 
-One config holds the servers of every assistant and project, and each gateway must see only its
-own. So the entry that starts a gateway names its list and its project, in two variables. A command
-that is run by hand has neither, and sees every list of the user's and of the current project.
+One config holds the servers of every assistant and project, and each gateway must see only its own
+servers. So the entry that starts a gateway names a list and a project, in two environment
+variables. A command that is run by hand has neither variable. It sees all of the user's lists, and
+the lists of the current project.
 """
 
 import os
@@ -22,7 +23,7 @@ PROJECT_VARIABLE = "MCP_ROUTER_PROJECT"
 
 
 class SavedList(Written):
-    """One list of an assistant's: the user's own, or with `project`, that project's."""
+    """One server list of an assistant: the user's list, or a project's list if `project` is set."""
 
     model_config = ConfigDict(hide_input_in_errors=True)
 
@@ -39,7 +40,7 @@ class SavedList(Written):
     exclude_servers: tuple[str, ...] = ()
     exclude_tools: tuple[str, ...] = ()
     snapshots: str | None = None
-    """The folder of its servers' tools, from the config's folder."""
+    """The folder with the snapshots of the servers' tools, relative to the config's folder."""
     gateway: str = ""
     """The name of the gateway's entry."""
     kept: tuple[str, ...] = ()
@@ -47,21 +48,21 @@ class SavedList(Written):
 
     @property
     def is_outdated(self) -> bool:
-        """Whether an earlier version saved it, which moved servers that nobody had named."""
+        """Whether an earlier version saved the list. Those versions moved servers unasked."""
         return self.format < FORMAT
 
     @property
     def holds_servers(self) -> bool:
-        """Whether any of its entries are nowhere but here."""
+        """Whether this list has the only copy of some server's entry."""
         return not self.servers.keys() <= {*self.copies}
 
     def snapshot_folder(self, config: Path) -> Path | None:
-        """Where its servers' tools are saved, given the config that it stands in."""
+        """The absolute path of `snapshots`, given the path of the config."""
         return config.absolute().parent / self.snapshots if self.snapshots else None
 
 
 def saved_lists(document: Any) -> list[SavedList]:
-    """Every list in a config. A faulty one is an `InputError`."""
+    """Every saved list in a config. Raises `InputError` if a list is malformed."""
     written = document.get(LISTS_SECTION, []) if isinstance(document, dict) else []
     with located(LISTS_SECTION):
         if not isinstance(written, list):
@@ -70,12 +71,12 @@ def saved_lists(document: Any) -> list[SavedList]:
 
 
 def lists_in_force(document: Any, list_file: str | None) -> list[SavedList]:
-    """The lists that apply here. A project's come last, as they override the user's.
+    """The lists that apply here. A project's lists come last, as they override the user's lists.
 
     Args:
         document: The config.
-        list_file: The assistant's file whose gateway asks. A command that is run by hand has none,
-            and gets the lists of every file.
+        list_file: The assistant's file that has this gateway's entry. A command that is run by
+            hand passes None, and gets the lists of every file.
     """
     lists = [saved for saved in saved_lists(document) if is_current(saved.project)]
     if list_file:
@@ -98,7 +99,10 @@ def working_folder() -> Path:
 
 
 def project_folders() -> list[Path]:
-    """Each folder that counts as ours. As for Claude Code, that takes in our Git repository."""
+    """The folders that count as the current project.
+
+    As in Claude Code, they are the working folder and the root of its Git repository.
+    """
     here = working_folder().resolve()
     return [here, *_repository_of(here)]
 
@@ -112,7 +116,7 @@ def _repository_of(folder: Path) -> list[Path]:
     """The root of the repository around a folder, and for a worktree, the main root too."""
     for root in (folder, *folder.parents):
         if os.path.exists(root / ".git"):
-            with suppress(OSError, ValueError):  # in a worktree it is a file: "gitdir: PATH"
+            with suppress(OSError, ValueError):  # in a worktree, .git is a file: "gitdir: PATH"
                 pointer = (root / ".git").read_text(encoding="utf-8").removeprefix("gitdir:")
                 store = (root / pointer.strip()).resolve()
                 if store.match(".git/worktrees/*"):

@@ -1,9 +1,11 @@
-"""Finding the secrets in an entry, so that they can be masked wherever a server echoes them.
+"""Finding the secrets in a server's entry, so that they can be masked if the server echoes them.
 
-A value of `env` or `headers` is secret as a whole, unless it is plainly a setting. Settings,
-arguments and URLs are mostly folders and package names, which a message needs, so only these parts
-of them are: what follows a name such as `token`, a URL's credentials and query, and any word that
-looks generated. The same parts are picked out of the whole values too, since a server that is given
+A value in `env` or `headers` is secret as a whole, unless it is plainly a setting. Settings,
+arguments and URLs are mostly folders and package names, which error messages need. So only these
+parts of them count as secret: the value after a name such as `token`, a URL's credentials and
+query, and any word that looks generated.
+
+The same parts are also extracted from the wholly secret values, because a server that is given
 `postgres://me:pw@host` may print the password alone.
 """
 
@@ -54,15 +56,16 @@ def masked(text: str, secrets: Iterable[str]) -> str:
 
 
 def secrets_in(values: Iterable[str], words: Sequence[str]) -> list[str]:
-    """The secrets among `values`, which are secret whole, and a command line's `words`.
+    """The texts to mask: each of `values` whole, and the secret parts of `values` and `words`.
 
-    The longest comes first, so that masking one leaves no rest of another.
+    `words` are a command's arguments, or other texts that are only partly secret. The longest
+    secret comes first, because masking a shorter secret inside it would leave the rest visible.
     """
     found = {line for value in values for line in (value, *value.splitlines())}
     for text in [*found, *words]:
         found.update(_secret_parts(text))
     line: list[str] = []
-    for word in words:  # one may be a whole command, as after `sh -c`
+    for word in words:  # a word may be a whole command, as after `sh -c`
         line += word.split() if " -" in word else [word]
     for flag, value in pairwise(line):
         if flag.startswith("-") and "=" not in flag and is_secret_name(flag) and value[:1] != "-":

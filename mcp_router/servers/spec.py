@@ -1,4 +1,4 @@
-"""What we know of one server, whichever assistant's list it came from."""
+"""`ServerSpec`: a server's entry in one common form, whichever assistant's list it came from."""
 
 import json
 import re
@@ -59,7 +59,7 @@ class OAuth(Written):
     """0 means any free port."""
     redirect_uri: str = ""
     issuer: str = ""
-    """The authorization server to use, whichever the server names."""
+    """The authorization server to use, regardless of which one the MCP server names."""
     assume_pkce_support: bool = False
     skip_issuer_metadata_validation: bool = False
 
@@ -71,9 +71,9 @@ class ServerSpec(Written):
 
     name: str = ""
     problem: str = ""
-    """Why the server must not be started, or nothing. It holds no secret."""
+    """Why the server must not be started, or an empty string. The text holds no secret."""
     ignored: tuple[str, ...] = ()
-    """The entry's keys that its own assistant may act on, and we do not."""
+    """The entry's keys that we ignore, although the entry's assistant may act on them."""
 
     type: Literal["stdio", "http", "sse"] = "stdio"
     type_guessed: bool = False
@@ -82,7 +82,7 @@ class ServerSpec(Written):
     args: tuple[_Text, ...] = Field(default=(), repr=False)
     env: dict[str, _Text] = Field(default_factory=dict, repr=False)
     inherited: dict[str, str] = Field(default_factory=dict, repr=False)
-    """The variables of our own environment that it gets, besides `env`."""
+    """The variables of our own environment that the server gets, besides `env`."""
     cwd: str | None = None
     url: str = Field(default="", repr=False)
     headers: dict[_HeaderText, _HeaderText] = Field(default_factory=dict, repr=False)
@@ -93,15 +93,16 @@ class ServerSpec(Written):
     call_timeout: Seconds | None = None
 
     only_tools: tuple[tuple[str, ...], ...] = ()
-    """Lists of patterns. A tool must be in each."""
+    """Allow-lists of patterns. A tool must match every list."""
     never_tools: tuple[str, ...] = ()
+    """The entry's deny-list of patterns."""
     exclusions: tuple[str, ...] = ()
-    """The patterns of the whole file, which may name a server as well."""
+    """The config's `exclude_tools` patterns, which may name a server as well as a tool."""
 
     variables: dict[str, str | None] = Field(default_factory=dict, repr=False)
     """What the entry read from our environment. None stands for a variable that is not set."""
     uses_project: bool = False
-    """Whether it names the project's folder, as `${workspaceFolder}` does."""
+    """Whether the entry refers to the project's folder, as `${workspaceFolder}` does."""
 
     @model_validator(mode="after")
     def _is_reachable(self) -> Self:
@@ -112,31 +113,42 @@ class ServerSpec(Written):
         return self
 
     def starts_as(self, other: "ServerSpec") -> bool:
-        """Whether a server that was started by one spec can go on running under the other."""
+        """Whether the two specs differ only in fields that can change without a restart."""
         return self.model_dump(exclude=_NEED_NO_RESTART) == other.model_dump(
             exclude=_NEED_NO_RESTART
         )
 
     def offers(self, tool: str) -> bool:
-        """Whether every restriction lets this tool through. In doubt about case, it does not."""
+        """Whether every restriction allows this tool.
+
+        To err on the safe side, deny-lists ignore case and allow-lists do not.
+        """
         if matches(spellings(self.name, tool), self.exclusions):
             return False
-        if self._lists(self.never_tools, tool):
+        if self._matches_any(self.never_tools, tool):
             return False
-        return all(self._lists(patterns, tool, exact_case=True) for patterns in self.only_tools)
+        return all(
+            self._matches_any(patterns, tool, exact_case=True) for patterns in self.only_tools
+        )
 
     def unmatched(self, tools: Collection[str]) -> list[str]:
         """The patterns in the entry's own lists that fit none of `tools`."""
         unmatched = []
         for patterns, exact_case in ((chain(*self.only_tools), True), (self.never_tools, False)):
             for pattern in patterns:
-                if not any(self._lists([pattern], tool, exact_case=exact_case) for tool in tools):
+                if not any(
+                    self._matches_any([pattern], tool, exact_case=exact_case) for tool in tools
+                ):
                     unmatched.append(pattern)
         return unmatched
 
     def secrets(self, *, settings_too: bool = False) -> list[str]:
-        """Whatever must not be printed, longest first. `settings_too` adds every other value."""
-        values, others = [self.oauth.client_secret], []
+        """The texts that must not be printed, longest first.
+
+        With `settings_too`, the values of plain settings such as `LOG_LEVEL` count as well.
+        """
+        values = [self.oauth.client_secret]  # secret as a whole
+        others = []  # searched for secret parts
         for name, value in chain(self.env.items(), self.variables.items(), self.headers.items()):
             if value and is_plain_setting(name, value) and not settings_too:
                 others.append(value)
@@ -144,11 +156,12 @@ class ServerSpec(Written):
                 values.append(value)
         for value in self.headers.values():
             if value in values and value.split():
-                values.append(value.split()[-1])  # less "Bearer"
+                values.append(value.split()[-1])  # the token without "Bearer"
         for name, value in self.inherited.items():
-            if is_secret_name(name) and not value.startswith("/"):  # PWD, SSH_AUTH_SOCK
+            # PWD and SSH_AUTH_SOCK have names like secrets, but hold paths.
+            if is_secret_name(name) and not value.startswith("/"):
                 values.append(value)
-            elif name.lower().endswith("_proxy"):  # its URL may hold a password
+            elif name.lower().endswith("_proxy"):  # a proxy's URL may hold a password
                 others.append(value if "://" in value else f"http://{value}")
         return secrets_in(values, [*self.args, self.url, *others])
 
@@ -156,7 +169,7 @@ class ServerSpec(Written):
         """The text with `***` for each secret."""
         return masked(text, self.secrets())
 
-    def _lists(self, patterns: Iterable[str], tool: str, *, exact_case: bool = False) -> bool:
+    def _matches_any(self, patterns: Iterable[str], tool: str, *, exact_case: bool = False) -> bool:
         return any(
             matches(spellings_for(pattern, self.name, tool), [pattern], exact_case=exact_case)
             for pattern in patterns

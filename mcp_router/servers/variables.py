@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 from mcp_router.common.errors import InputError, quoted
 
-# The ways to write a variable. An assistant's `Expansion` joins those that it knows.
+# The ways to write a variable. An `Expansion` joins the patterns that one assistant supports.
 _DEFAULT = r"(?::-(?P<default>[^{}]*))?"
 PLAIN = rf"\$\{{(?P<name>\w+){_DEFAULT}\}}"
 ENV_PREFIXED = r"\$\{env:(?P<name>[^{}]+)\}"
@@ -25,15 +25,16 @@ class Expansion(NamedTuple):
     """Which variables are expanded in an entry, and how."""
 
     anywhere: str
+    """The pattern of the variables that are expanded in any field."""
     in_env: str = ""
     in_headers: str = ""
-    """These two patterns stand in for `anywhere` in those fields, if they are given."""
+    """If set, `in_env` and `in_headers` replace `anywhere` in the entry's `env` and `headers`."""
     unset: Literal["refused", "kept", "empty"] = "refused"
     """What becomes of `${NAME}` if there is no such variable."""
     knows_editor: bool = False
     """Whether names such as `workspaceFolder` mean what they do in VS Code."""
     reads_own_env: bool = False
-    """Whether the entry's own `env` is looked at first."""
+    """Whether a variable is looked up in the entry's own `env` before our environment."""
 
 
 NONE = Expansion("(?!)", unset="kept")
@@ -47,19 +48,20 @@ LENIENT = Expansion(
 
 
 class Variables:
-    """Expands the variables of one entry, and remembers which it took from our environment."""
+    """Expands the variables of one entry, and records the ones read from our environment."""
 
     def __init__(self, expansion: Expansion, folder: Path, project: Path) -> None:
         """`folder` is where relative paths start, and `project` is `${workspaceFolder}`."""
         self.expansion = expansion
         self._folder, self._project = folder, project
         self.own: dict[str, str] = {}
-        """The entry's own `env` so far."""
+        """The part of the entry's own `env` that has been expanded so far."""
         self.taken: dict[str, str | None] = {}
+        """The variables read from our environment. None stands for a variable that is not set."""
         self.uses_project = False
 
     def expand(self, value: Any, pattern: str = "") -> Any:
-        """The value with the text in it expanded, by `pattern` or else as in any field."""
+        """Expand the variables in every string of a value. `pattern` defaults to `anywhere`."""
         if isinstance(value, str):
             return re.sub(pattern or self.expansion.anywhere, self._replacement, value)
         if isinstance(value, list | tuple):
@@ -76,13 +78,13 @@ class Variables:
         return self.taken[name]
 
     def require(self, name: str) -> str:
-        """A variable's value. That it is not set is an `InputError`."""
+        """A variable's value. Raises `InputError` if the variable is not set."""
         if (value := self.get(name)) is None:
             raise InputError(f"the environment variable {quoted(name)} is not set")
         return value
 
     def path(self, written: str) -> Path:
-        """The path that an entry means by this text, once its variables are expanded."""
+        """Resolve a path from an entry, whose variables have already been expanded."""
         return self._folder / expanduser(written)
 
     def read(self, written: str) -> str:
@@ -94,18 +96,20 @@ class Variables:
             raise InputError(f"{self.path(written)} cannot be read: {cause}") from None
 
     def _replacement(self, found: re.Match[str]) -> str:
-        match {group: text for group, text in found.groupdict().items() if text is not None}:
+        groups = {group: text for group, text in found.groupdict().items() if text is not None}
+        match groups:
             case {"home": home}:
                 return expanduser(home)
-            case {"bare": name}:  # a password may hold a dollar sign
+            case {"bare": name}:  # an unset `$NAME` is kept, as it may be part of a password
                 value = self.get(name)
                 return found[0] if value is None else value
             case {"optional": name}:
                 return self.get(name) or ""
             case {"file": written}:
                 return self.read(written).strip()
-        name, default = found["name"], found.groupdict().get("default")
-        if self.expansion.knows_editor and (value := self._editors(name)) is not None:
+        name = found["name"]
+        default = groups.get("default")
+        if self.expansion.knows_editor and (value := self._editor_variable(name)) is not None:
             return value
         if default is not None:
             return self.get(name) or default
@@ -115,7 +119,7 @@ class Variables:
             return value
         return found[0] if self.expansion.unset == "kept" else ""
 
-    def _editors(self, name: str) -> str | None:
+    def _editor_variable(self, name: str) -> str | None:
         if name.startswith(("input:", "command:", "config:")):
             raise InputError(f"only VS Code can ask for {quoted(name)}; use ${{env:NAME}} instead")
         if name in os.environ:

@@ -11,6 +11,7 @@ from mcp_router.servers.assistants.gemini import Gemini
 __all__ = ["ASSISTANTS", "OTHER", "Assistant", "assistant_of"]
 
 OTHER = Assistant()
+"""The defaults, for a server list that belongs to no known assistant."""
 _KNOWN = (
     ClaudeCode(),
     others.ClaudeDesktop(),
@@ -30,7 +31,7 @@ ASSISTANTS = {assistant.name: assistant for assistant in (*_KNOWN, OTHER)}
 
 
 def assistant_of(file: Path, key: tuple[str, ...]) -> Assistant:
-    """Whose list is at `key`, going by the file's path where the key is shared."""
+    """The assistant whose list is at `key`. If several use that key, the file's path decides."""
     for assistant in _KNOWN:
         if assistant.key[0] == key[0] and any(map(file.match, assistant.file_patterns)):
             return assistant

@@ -1,4 +1,4 @@
-"""What we need to know of an assistant. The defaults are for a list that could be anyone's."""
+"""The base class that describes an assistant, and helpers for finding an assistant's folders."""
 
 import os
 import sys
@@ -20,40 +20,43 @@ EVERY_NAME, NO_NAME = "", "(?!)"
 
 
 class Assistant:
-    """One assistant: its paths, its list's dialect, and whether it lets a whole server run.
+    """One assistant: its paths, its server list's dialect, and its policies on whole servers.
 
-    Its rules about single tools are its own business, and nothing here reads them.
+    The defaults suit a list from an unknown assistant. An assistant's rules about single tools are
+    not read here.
     """
 
     name = "other"
 
-    # Its server list.
+    # Where the assistant keeps its server list.
     key: tuple[str, ...] = ("mcpServers",)
     """Where in a file the servers are."""
     file_patterns: tuple[str, ...] = ()
-    """How the paths of its files end, where other assistants use the same key."""
+    """Patterns for the ends of its files' paths, to tell apart assistants with the same `key`."""
     project_files: tuple[str, ...] = ()
-    """Where a project's list may be, from the project's folder."""
+    """Where a project's list may be, relative to the project's folder."""
 
-    # What an entry means to it.
+    # How the assistant reads an entry.
     expansion: Expansion = LENIENT
-    """The variables that it expands. A server that setup has moved gets the same."""
+    """The variables that the assistant expands. We expand the same for a moved server."""
     expansion_by_hand: Expansion = LENIENT
     """The variables that we expand when its list is given to a command directly."""
     timeout_unit: float | None = None
-    """The seconds in one unit of `timeout`. None where only the number's size can tell."""
+    """The seconds in one unit of `timeout`, or None to guess the unit from the number's size."""
     timeout_covers_start = False
+    """Whether an entry's `timeout` limits the server's start as well as its calls."""
     untyped_url: Literal["http", "sse"] = "http"
+    """The transport for an entry that has a URL but no type."""
     falls_back_to_sse = False
     """Whether it tries SSE even where the entry says `http`."""
     passes_on = NO_NAME
     """A pattern for the names of the variables that its servers inherit."""
 
-    # What it can do.
+    # What the assistant can do.
     has_tool_search = False
-    """Whether it holds definitions back until its model searches for them."""
+    """Whether the assistant defers tool definitions until its model searches for them."""
     speaks_chat_completions = False
-    """Whether it can be given the base URL of a Chat Completions API, and so the proxy's."""
+    """Whether the assistant accepts a Chat Completions base URL, and so can use the proxy."""
     shows_apps = False
     """Whether it can show a tool's user interface."""
     hides_switches = False
@@ -61,17 +64,17 @@ class Assistant:
     needs_open_project = False
     """Whether an entry that uses `${workspaceFolder}` fails while no folder is open."""
 
-    # How it wants the gateway's entry.
+    # How the gateway's entry must be written for the assistant.
     spellings: Mapping[str, str] = {}
     """Its keys for `command`, `args`, `env` and `timeout`, where they differ."""
     entry: Mapping[str, Any] = {}
-    """What else the entry needs."""
+    """Further keys and values that the gateway's entry needs."""
     placeholder = "${{{}}}"
-    """How `env` takes a variable from the assistant's environment, if that is needed."""
+    """A format for an `env` value that copies the assistant's variable, or empty if unused."""
     variables_key = ""
-    """The key that lists such variables instead."""
+    """The entry's key that lists the variables to pass on, if the assistant has such a key."""
     project_placeholder = ""
-    """How `env` takes the open project's folder."""
+    """The `env` value that the assistant expands to the open project's folder."""
 
     def files(self) -> list[Path]:
         """Where the user's own list may be."""
@@ -97,15 +100,15 @@ class Assistant:
         return nullcontext()
 
     def call_timeout(self) -> float:
-        """The seconds that it allows a call unless the entry says, or 0 if we allow as long."""
+        """The assistant's default call timeout in seconds, or 0 if our default is as long."""
         return 0
 
     def oauth_defaults(self) -> dict[str, Any]:
-        """The `oauth` fields that it gives an entry which has no redirect of its own."""
+        """The assistant's default `oauth` fields, for an entry that sets no redirect itself."""
         return {}
 
     def policy_files(self, projects: Sequence[Path]) -> list[Path]:
-        """The files, besides its lists, that can turn a whole server off. None need exist."""
+        """The files, besides the lists, that can turn a whole server off. They need not exist."""
         return []
 
     def policies(self, projects: Sequence[Path]) -> Iterator[tuple[Path, Any]]:
@@ -123,7 +126,7 @@ class Assistant:
         """The policy file that keeps a server from running in these projects, if any does.
 
         Raises:
-            InputError: A policy cannot be read, so nobody can say what it permits.
+            InputError: A policy cannot be read, so it is unknown whether the server may run.
         """
         for file, policy in self.policies(projects):
             with located(file):
@@ -141,12 +144,12 @@ def list_at(policy: Any, *key: str) -> list[Any]:
 
 
 def each_in(folders: Sequence[Path], *names: str) -> list[Path]:
-    """Each of these names in each of these folders."""
+    """The path of each name in each folder."""
     return [folder / name for folder in folders for name in names]
 
 
 def folder(variable: str, default: Path) -> Path:
-    """The folder that a variable names, or else the default."""
+    """The folder that an environment variable names, or else the default."""
     return Path(os.environ.get(variable) or default).absolute()
 
 
@@ -161,17 +164,17 @@ def xdg_config() -> Path:
 
 
 def roaming() -> Path:
-    """Windows's folder of settings."""
+    """Windows's folder for a user's settings."""
     return folder("APPDATA", Path.home() / "AppData/Roaming")
 
 
 def local() -> Path:
-    """Windows's folder of what stays on one machine."""
+    """Windows's folder for a user's data that stays on one machine."""
     return folder("LOCALAPPDATA", Path.home() / "AppData/Local")
 
 
 def program_data() -> Path:
-    """Windows's folder of what an admin has set."""
+    """Windows's folder for machine-wide settings."""
     return folder("PROGRAMDATA", Path("C:/ProgramData"))
 
 

@@ -1,4 +1,4 @@
-"""Claude Code."""
+"""Claude Code: where it keeps its servers, and the policies that can forbid a server."""
 
 import os
 import plistlib
@@ -40,7 +40,8 @@ class ClaudeCode(Assistant):
     timeout_unit = MILLISECOND
     passes_on = EVERY_NAME
     has_tool_search = True
-    entry = {"type": "stdio", "alwaysLoad": True}  # or it defers the meta-tools too
+    # Without `alwaysLoad`, Claude Code's own tool search would defer the gateway's meta-tools.
+    entry = {"type": "stdio", "alwaysLoad": True}
     placeholder = ""
 
     def files(self) -> list[Path]:
@@ -81,20 +82,21 @@ class ClaudeCode(Assistant):
         yield from _system_policies()
 
     def forbids(self, server: ServerSpec, list_file: Path, file: Path, policy: Any) -> bool:
-        if file.name == _ADMINS_LIST:  # where it exists, no other list counts
+        if file.name == _ADMINS_LIST:  # if the admin's list exists, Claude Code uses no other list
             return True
         is_shared = list_file.name == ".mcp.json"
         if is_shared and server.name in list_at(policy, "disabledMcpjsonServers"):
             return True
-        if any(_is_about(entry, server) for entry in list_at(policy, "deniedMcpServers")):
+        if any(_matches_server(entry, server) for entry in list_at(policy, "deniedMcpServers")):
             return True
         if value_at(policy, ["allowedMcpServers"]) is None:
             return False
         allowed = list_at(policy, "allowedMcpServers")
-        # Once the list names any command or URL, a server of that kind cannot pass by its name.
+        # If the allow-list has any URL, a remote server must match by URL, and its name is not
+        # enough. The same goes for commands and local servers.
         identity = "serverUrl" if server.url else "serverCommand"
         by_identity = [entry for entry in allowed if value_at(entry, [identity])]
-        return not any(_is_about(entry, server) for entry in by_identity or allowed)
+        return not any(_matches_server(entry, server) for entry in by_identity or allowed)
 
 
 def home() -> Path:
@@ -108,7 +110,7 @@ def managed_folder() -> Path:
     return by_system("/etc/claude-code", mac, "C:/Program Files/ClaudeCode")
 
 
-def _is_about(entry: Any, server: ServerSpec) -> bool:
+def _matches_server(entry: Any, server: ServerSpec) -> bool:
     if name := value_at(entry, ["serverName"]):
         return bool(name == server.name)
     if words := value_at(entry, ["serverCommand"]):

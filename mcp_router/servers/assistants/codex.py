@@ -1,4 +1,4 @@
-"""Codex."""
+"""Codex: where it keeps its servers, and the admin's requirements that can forbid a server."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -24,7 +24,7 @@ class Codex(Assistant):
     passes_on = "(?:LANG|LC_ALL|TMPDIR|TZ|__CF_USER_TEXT_ENCODING)$"
     has_tool_search = True
     spellings = {"timeout": "tool_timeout_sec"}
-    # Not `required`, with which a gateway that cannot start would stop Codex from starting.
+    # The entry omits `required`, because a broken gateway would then stop Codex from starting.
     entry = {"startup_timeout_sec": 30}
     placeholder = ""
     variables_key = "env_vars"

@@ -1,4 +1,4 @@
-"""Gemini CLI."""
+"""Gemini CLI: where it keeps its servers, and the settings that can forbid a server."""
 
 from collections.abc import Sequence
 from pathlib import Path

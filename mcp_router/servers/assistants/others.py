@@ -1,4 +1,4 @@
-"""The assistants that are no more than their paths and their lists' dialects."""
+"""The assistants for which we know only paths and a list's dialect, and read no policies."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -212,6 +212,6 @@ class Zed(Assistant):
 
 
 def _claude_codes_settings(projects: Sequence[Path]) -> list[Path]:
-    """Cursor and VS Code run the hooks in these files too."""
+    """Claude Code's settings files, whose hooks Cursor and VS Code run too."""
     folders = each_in([Path.home(), *projects], ".claude")
     return each_in(folders, "settings.json", "settings.local.json")
