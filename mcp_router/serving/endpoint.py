@@ -1,4 +1,4 @@
-"""An HTTP address to serve on, and the checks that keep strangers away from it."""
+"""An HTTP address to serve on, and the checks of each request's token, Host and Origin."""
 
 import ipaddress
 import re
@@ -20,7 +20,7 @@ _LOOPBACK_NAMES = ("127.0.0.1", "localhost", "[::1]")
 
 @dataclass(frozen=True)
 class Endpoint:
-    """A listening socket, the host that it was asked for under, and the token that guards it."""
+    """A listening socket, its host as the user wrote it, and its bearer token, if any."""
 
     listener: socket.socket
     host: str
@@ -28,19 +28,24 @@ class Endpoint:
 
     @property
     def url(self) -> str:
-        """Where it listens, with no path."""
+        """The URL of the socket, with no path."""
         return f"http://{self.host}:{self.listener.getsockname()[1]}"
 
     async def serve(self, app: ASGIApp, health_path: str | None = None) -> None:
-        """Serve the app until stopped, to those requests that pass the checks."""
+        """Serve the app until stopped, refusing the requests that fail the checks.
+
+        `health_path` answers `ok` for a load balancer, whatever the app's state. That path skips
+        the checks, so it must reveal nothing more.
+        """
 
         async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
             if scope["type"] == "lifespan":
                 await app(scope, receive, send)
-            elif scope["path"] == health_path:  # it needs no token, so it says nothing else
+            elif scope["path"] == health_path:
                 await PlainTextResponse("ok")(scope, receive, send)
             else:
-                await (self._refusal(Headers(scope=scope)) or app)(scope, receive, send)
+                responder = self._refusal(Headers(scope=scope)) or app
+                await responder(scope, receive, send)
 
         config = uvicorn.Config(
             guarded,
@@ -87,7 +92,7 @@ def listen(address: str, token: str, token_source: str) -> Endpoint:
         listener = socket.create_server((host.strip("[]"), int(found["port"])), family=family)
     except OSError as error:
         raise InputError(f"cannot listen on {address}: {error.strerror}") from None
-    # asyncio sets this only on sockets of its own making; without it each reply waits 40 ms.
+    # asyncio sets TCP_NODELAY only on sockets that it creates. Without it, each reply waits 40 ms.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return Endpoint(listener, host, token)
 
@@ -98,7 +103,7 @@ def error_body(message: str) -> dict[str, Any]:
 
 
 def error_response(status: int, message: str, headers: dict[str, str] | None = None) -> Response:
-    """Such an error as a whole response."""
+    """A JSON response with `error_body(message)` as its body."""
     return JSONResponse(error_body(message), status, headers)
 
 

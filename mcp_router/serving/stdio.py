@@ -28,13 +28,20 @@ async def serve_stdio(server: Server[Any]) -> None:
 
 
 def _are_pipes() -> bool:
-    """The loop cannot wait on a file, or on any pipe of Windows. Node's pipes are sockets."""
+    """Whether the event loop can wait on stdin and stdout.
+
+    The loop cannot wait on a regular file, or on any pipe under Windows. Sockets count as pipes,
+    because Node connects its child processes with sockets.
+    """
     modes = (os.fstat(end).st_mode for end in (_STDIN, _STDOUT))
     return sys.platform != "win32" and all(stat.S_ISFIFO(m) or stat.S_ISSOCK(m) for m in modes)
 
 
 class _Pipes:
-    """Stdin and stdout on the event loop. The SDK's own three trips to a thread slow each call."""
+    """Reads stdin and writes stdout on the event loop.
+
+    The SDK's default streams use a worker thread three times for each call, which is slower.
+    """
 
     async def __aiter__(self) -> AsyncIterator[str]:
         line = bytearray()
@@ -56,7 +63,7 @@ class _Pipes:
             rest = rest[os.write(_STDOUT, rest[: select.PIPE_BUF]) :]
 
     async def flush(self) -> None:
-        """Nothing is held back."""
+        """Do nothing, because `write` does not buffer."""
 
 
 async def _read() -> bytes:

@@ -1,8 +1,15 @@
-"""Serving over Streamable HTTP, so that replicas can stand behind any load balancer.
+"""Serving MCP over Streamable HTTP, with as little state as possible, to suit replicas.
 
-That means keeping no sessions, with one exception. A client before revision 2026-07-28 can be
-asked a question only within a session, so one that offers to answer questions is given one. A
-replica that does not know the session serves the request without it.
+Requests are served without sessions, with one exception. A client older than revision 2026-07-28
+can be asked a question only within a session, so it gets a session if it declares elicitation or
+roots. An older client without a session gets no questions and no change notifications, and its
+`notifications/cancelled` has no effect. A 2026-07-28 client needs no session: it subscribes to
+changes, and cancels a request by closing it.
+
+A replica that does not know a request's session serves the request without a session. The answer to
+a question must reach the replica that asked, so a load balancer should be sticky.
+
+A request body over the SDK's limit of 4 MiB gets status 413.
 """
 
 import json
@@ -43,6 +50,8 @@ async def serve_http(server: Server[Any], endpoint: Endpoint, *, asks_questions:
 
 
 def _with_sessions(stateful: ASGIApp, stateless: ASGIApp) -> ASGIApp:
+    """An app that uses `stateful` for the clients that need a session, and else `stateless`."""
+
     async def either(scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or scope["path"] != "/mcp":
             return await stateless(scope, receive, send)
@@ -51,24 +60,24 @@ def _with_sessions(stateful: ASGIApp, stateless: ASGIApp) -> ASGIApp:
             body = await request.body()
         except ClientDisconnect:
             return None
-        is_unknown = False
+        is_session_unknown = False
 
         async def send_if_known(message: Message) -> None:
-            nonlocal is_unknown
-            is_unknown = is_unknown or message.get("status") == 404
-            if not is_unknown:
+            nonlocal is_session_unknown
+            is_session_unknown = is_session_unknown or message.get("status") == 404
+            if not is_session_unknown:
                 await send(message)
 
-        if MCP_SESSION_ID in request.headers or _offers_answers(body):
+        if MCP_SESSION_ID in request.headers or _needs_session(body):
             await stateful(scope, _replaying(body, receive), send_if_known)
-            if not is_unknown:
+            if not is_session_unknown:
                 return None
         return await stateless(scope, _replaying(body, receive), send)
 
     return RequestBodyLimitMiddleware(either, DEFAULT_MAX_REQUEST_BODY_SIZE)
 
 
-def _offers_answers(body: bytes) -> bool:
+def _needs_session(body: bytes) -> bool:
     """Whether this is a handshake that declares elicitation or roots."""
     with suppress(ValueError, RecursionError):
         match json.loads(body) if b'"initialize"' in body else None:
@@ -78,6 +87,7 @@ def _offers_answers(body: bytes) -> bool:
 
 
 def _replaying(body: bytes, receive: Receive) -> Receive:
+    """A `receive` that gives the body again, after we have read it from the real `receive`."""
     unread: list[Message] = [{"type": "http.request", "body": body}]
 
     async def replay() -> Message:
