@@ -36,7 +36,7 @@ def run_eval(args: Namespace) -> int:
     is_log = Path(settings.usage_log or "").resolve() == args.queries.resolve()
     catalog = configured_catalog(settings, learn=not is_log)
     cases = read_cases(args.queries, catalog, is_log=is_log)
-    progress = tqdm(cases, unit=" queries", delay=2, leave=False)
+    progress = tqdm(cases, unit=" queries", delay=2, leave=False, disable=None)
     found = score(progress, catalog, settings.preferences() | {"chat": args.chat})
     if args.json:
         print(to_json(found, indent=2))

@@ -44,7 +44,7 @@ class Case(Written):
         except InputError as error:
             warnings.warn(f"ignored in the queries: {error}", stacklevel=1)
             return {}
-        return members
+        return {name: value for name, value in members.items() if value is not None}
 
     def recall(self, chosen: Sequence[Choice]) -> float:
         """The share of the needed tools that are among those chosen."""

@@ -9,7 +9,7 @@ from mcp_router.common.validation import parse
 from mcp_router.core.index import CatalogIndex
 from mcp_router.core.language.vocabulary import vocabulary
 from mcp_router.core.profile import ToolProfile
-from mcp_router.core.ranking.weights import Weights
+from mcp_router.core.ranking.names import NameIndex
 from mcp_router.core.request import Preferences, Request
 from mcp_router.core.select import select
 
@@ -35,9 +35,10 @@ class Checker:
     """Checks each tool by searching for it with the user's preferences."""
 
     def __init__(self, index: CatalogIndex, preferences: Preferences, phrasebook: bool) -> None:
-        # A query that repeats an example counts as naming the tool. Without `named=0`, every
-        # example would therefore find its tool.
-        self._index = CatalogIndex(index.given, phrasebook=phrasebook, weights=Weights(named=0))
+        self._index = CatalogIndex(index.given, phrasebook=phrasebook)
+        # A query that repeats an example counts as naming the tool. If this index knew any names,
+        # every example would therefore find its tool.
+        self._index.names = NameIndex([])
         self._preferences = preferences
         self.tools = [tool for tool in self._index.tools if tool.enabled]
 

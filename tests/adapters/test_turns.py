@@ -277,11 +277,7 @@ def read_file(path: str = "") -> str:
 @pytest.mark.parametrize(
     ("message", "name"),
     [
-        pytest.param(
-            "How do I reset my password?",
-            "reset_password",
-            marks=pytest.mark.xfail(reason="it is ranked as talk", strict=True),
-        ),
+        ("How do I reset my password?", "reset_password"),
         ("read the file config.py", "read_file"),
     ],
 )

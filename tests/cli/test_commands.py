@@ -33,7 +33,7 @@ def test_select_uses_the_demo_catalog_when_none_is_named(cli):
 def test_an_abstention_exits_0(cli):
     status, out, _ = cli("select", "bake sourdough")
     assert status == 0
-    assert "No tool fits.\nNothing matched: bake, sourdough" in out
+    assert "Nothing matched: bake, sourdough\nNo tool fits." in out
 
 
 def test_json_is_just_what_the_tool_returns(cli, write):

@@ -66,7 +66,7 @@ CASES = {
     "unasked_change": case(
         "which zorbs", ZORBS | {"annotations": WRITES}, ZORBS | {"annotations": READS}
     ),
-    "unasked_harm": case("zorbs", ZORBS | {"name": "delete"}, ZORBS | {"name": "update"}),
+    "unasked_harm": case("zorbs", ZORBS | {"name": "delete_one"}, ZORBS | {"name": "update_one"}),
     "unasked_read": case(
         "update the zorbs", ZORBS | {"annotations": READS}, ZORBS | {"annotations": WRITES}
     ),

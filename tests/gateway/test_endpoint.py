@@ -30,7 +30,7 @@ def guarded(host, token):
 
     with (
         socket.create_server(("127.0.0.1", 0)) as listener,
-        in_a_thread(Endpoint(listener, host, token).serve(app)),
+        in_a_thread(Endpoint(listener, host, token).serve(app, health_path="/health")),
         httpx2.Client(timeout=PATIENCE, trust_env=False) as http,
     ):
         yield status

@@ -44,7 +44,7 @@ async def test_search_then_execute():
         nothing = await search(router, "hotels in Lisbon")
         assert (nothing["tools"], list(nothing["servers"])) == ([], ["one", "two"])
         assert nothing["note"].startswith(
-            "No tool fits this query. Nothing matched: hotels,lisbon."
+            "No tool fits this query. Nothing matched: hotels, lisbon."
         )
 
 

@@ -18,6 +18,9 @@ PATH = Path(__file__).parent / "data" / "intent.tsv"
 UNDECIDED = 0.5
 # "How do I reset my password?" may be answered by a look at the manual, or by doing it.
 _HOW_TO = ("how do i", "how do we", "how can i", "how can we", "how to ")
+# The table has learnt that "open" reads. But "open an issue", unlike "open the issue", makes one.
+_OPEN_A_NEW_ONE = ("open a ", "open an ")
+_LIKELY = 0.8
 
 
 def chance_of_change(chunks: list[Chunk]) -> float:
@@ -27,8 +30,11 @@ def chance_of_change(chunks: list[Chunk]) -> float:
     >>> chance_of_change(read_message("was order 5512 cancelled?").chunks)
     0.0
     """
-    if " ".join([chunk.bare for chunk in chunks[:3]]).startswith(_HOW_TO):
+    opening = " ".join([chunk.bare for chunk in chunks[:3]])
+    if opening.startswith(_HOW_TO):
         return UNDECIDED
+    if opening.startswith(_OPEN_A_NEW_ONE):
+        return _LIKELY
     if _looks_at_something_destroyed(chunks):
         return 0.0
     table, cues = _table(), intent_cues(chunks)

@@ -174,7 +174,8 @@ def _cue_of(text: str, kind: str | None, words: Sequence[Word]) -> str:
         return "<code>"
     if any(map(str.isdigit, text)):
         return "<number>"
-    return "".join([term for term, _ in words[:3]]) or "<mark>"
+    cue = "".join([term for term, _ in words[:3]]) or "<mark>"
+    return "a" if cue == "an" else cue
 
 
 _chunks = Memo(_read_chunk, capacity=20_000)

@@ -35,6 +35,8 @@ class Job(NamedTuple):
     """What its name says that it acts on: "subtask" in `createSubtaskForTask`."""
     things: frozenset[str]
     """All that it may be about."""
+    described: frozenset[str]
+    """The opening words of its description."""
 
     @property
     def writes(self) -> bool:
@@ -60,9 +62,11 @@ def job_of(tool: ToolProfile, description: Sequence[Word], server: Collection[st
         # A description such as "Create a quiz from any text" is too weak a sign of a change.
         if verb in words.reading_verbs or verb in words.destroying_verbs:
             effect = _effect_of(tool, verb)
+    elif not nouns and not tool.annotations and effect is Effect.CHANGES:
+        effect = Effect.UNKNOWN  # a name that is only a verb may compute something, as `add` does
     elif noun[0] and verb in words.writing_verbs:  # to create a comment is not to create an issue
         things = {noun[0]}
-    return Job(effect, verb, noun, frozenset(things))
+    return Job(effect, verb, noun, frozenset(things), frozenset(opening))
 
 
 def is_same_job(job: Job, other: Job) -> bool:
@@ -76,9 +80,15 @@ def is_same_job(job: Job, other: Job) -> bool:
         is_same_action = is_same_verb
     else:  # one of the two does not say what it does, so they must at least agree on their effect
         is_same_action = job.writes == other.writes
-    if not job.things or not other.things:
-        return is_same_action
-    return is_same_action and not other.things.isdisjoint(_with_like_words(job.things))
+    return is_same_action and _is_same_subject(job, other)
+
+
+def _is_same_subject(job: Job, other: Job) -> bool:
+    if not job.things or not other.things or other.things & _with_like_words(job.things):
+        return True
+    # A wrong read does no harm, so for a read it is enough that a description has the other's noun.
+    is_described = bool(job.things & other.described or other.things & job.described)
+    return job.effect is Effect.READS and is_described
 
 
 def finds_things(name: Sequence[str]) -> bool:

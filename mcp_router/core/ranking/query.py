@@ -124,6 +124,9 @@ class Parser:
         writer = index.documents[max(writers, key=bm25)]
         verb = step.terms[writer.job.verb]
         weight = self._weights.changed_thing * step.surely_reads * verb.weight
+        if verb.word.endswith("ed"):  # at its full weight, "merged" would find the tool that merges
+            faint = verb.weight * (1 - step.surely_reads) + weight
+            step.terms[writer.job.verb] = verb._replace(weight=faint)
         for thing in sorted({*writer.job.things, *writer.server}):
             step.terms.setdefault(thing, Term(weight, verb.word, writer.job.verb))
 

@@ -65,7 +65,7 @@ class Weights:
     reads_one: float = 0.6
     name_covered: float = 0.3
     context: float = 0.4
-    deprecated: float = -0.3
+    deprecated: float = -0.5
     ruled_out: float = -0.5
     cost: float = -0.02
     usual_cost: float = 100  # in tokens; `cost` is then 0.5
@@ -75,8 +75,8 @@ class Weights:
     just_used: float = -0.2
     last_tool: float = 0.5
     last_server: float = 0.6
-    semantic: float = 1  # a full similarity adds this many times the step's best match
-    semantic_reliance: float = 0.5
+    semantic: float = 0.6  # a full similarity adds this share of the step's best match
+    semantic_reliance: float = 0.5  # how much less similarity counts, at full reliance
 
     # Decide.
     major_step: float = 0.7  # from this share of the best, "then" is answered in the order asked
@@ -88,7 +88,7 @@ class Weights:
     full_fit: float = 2.15  # the match of a full fit, for a query of typical words
     full_cover: float = 0.7  # or this share of the importance of all the query's words
     by_chance: float = 0.44  # both rise by this much if every tool has examples to be met by
-    full_similarity: float = 0.5  # the similarity of a full fit
+    full_similarity: float = 0.7  # the similarity of a full fit
     similarity_power: float = 2
     familiarity_power: float = 0.08
     fit_power: float = 2.0
