@@ -24,6 +24,7 @@ for name in (
     "py.typed",
     "plugin/skills/mcp-router/SKILL.md",
     "core/phrasebook/servers/git.txt",
+    "core/language/data/intent.tsv",
     "core/language/data/related.bin",
     "core/language/data/vocabulary.toml",
 ):
@@ -37,3 +38,6 @@ assert all(text in replies for text in ("running", "1. shell", "# mcp-router")),
 refusal = run("serve")
 assert refusal.returncode == 2, refusal
 assert '".[mcp]"' in refusal.stderr, refusal
+refusal = run("proxy", "--upstream", "http://127.0.0.1:1/v1")
+assert refusal.returncode == 2, refusal
+assert '".[proxy]"' in refusal.stderr, refusal

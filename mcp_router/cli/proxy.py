@@ -70,9 +70,10 @@ def _selector(config: Path | None) -> Selector:
     options = {
         "max_tools": settings.max_tools,
         "max_shown": max(_MOST_SHOWN, settings.max_tools),
-        "min_relevance": settings.min_relevance,
         "pinned": settings.pinned + routing.pinned,
         "aliases": settings.aliases,
         "overrides": overrides,
     }
+    if "min_relevance" in settings.model_fields_set:  # a conversation has its own default
+        options["min_relevance"] = settings.min_relevance
     return Selector(options, settings.taught, phrasebook=settings.phrasebook)

@@ -78,7 +78,7 @@ def read_settings(section: Section) -> LoadedSettings:
         "taught": read_taught(files[0]) if section.file else Taught(),
         "stamps": stamps,
     }
-    return LoadedSettings.model_construct(**dict(settings) | changes)
+    return LoadedSettings.model_construct(settings.model_fields_set, **dict(settings) | changes)
 
 
 def load_overrides(source: object, folder: Path) -> dict[str, Override]:

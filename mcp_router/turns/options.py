@@ -10,7 +10,11 @@ from mcp_router.common.validation import Ceiling, Names, Share, Written
 from mcp_router.core.answer import Selection
 from mcp_router.core.overrides import Overrides, read_overrides
 from mcp_router.core.ranking.embeddings import EmbedFn
-from mcp_router.core.request import DEFAULT_MAX_TOOLS, DEFAULT_MIN_RELEVANCE
+from mcp_router.core.request import DEFAULT_MAX_TOOLS
+
+# This is lower than the selector's own floor. Whenever the list changes, one more tool costs only
+# its own tokens, and a missing tool costs a search.
+_GENEROUS_FLOOR = 0.1
 
 
 class Options(TypedDict, total=False):
@@ -26,7 +30,7 @@ class Options(TypedDict, total=False):
         max_shown: The most tools shown at once, besides the pinned ones. The default is three
             times `max_tools`.
         pinned: The names of tools that are always shown, first. They count against no limit.
-        min_relevance: The relevance floor, as for `select_tools`.
+        min_relevance: The relevance floor, as for `select_tools`. The default is 0.1.
         aliases: Words that mean the same, as for `select_tools`.
         overrides: Changes to tools by name or pattern, as for `Catalog`. Use it to give a tool
             its `permissions`, or to turn it off. Where a router has meta-tools, such restrictions
@@ -59,7 +63,7 @@ class CheckedOptions(Written):
     budget_tokens: Ceiling = sys.maxsize
     max_shown: Ceiling | None = None
     pinned: Names = ()
-    min_relevance: Share = DEFAULT_MIN_RELEVANCE
+    min_relevance: Share = _GENEROUS_FLOOR
     aliases: dict[str, Names] = Field(default_factory=dict)
     overrides: Annotated[Overrides, BeforeValidator(read_overrides)] = Field(default_factory=dict)
     embed_fn: Callable[..., Any] | None = None
