@@ -11,7 +11,7 @@ from mcp_router.core.answer import Cause, Value
 from mcp_router.core.ranking.decision import Ranked
 from mcp_router.core.ranking.evidence import LONGEST_WORD, evidence_for
 from mcp_router.core.ranking.expansion import Relation
-from mcp_router.core.ranking.features import Reranked, prior_values, ruled_out_by
+from mcp_router.core.ranking.features import Reranked, fixed_values, intent_values, ruled_out_by
 from mcp_router.core.remarks import shown_id
 from mcp_router.core.verdict import Verdict
 
@@ -174,7 +174,9 @@ def _features(verdict: Verdict, position: int, result: Reranked) -> dict[str, fl
     if position in result.candidates:
         for name, found in result.values.items():
             values[name] = found[result.candidates.index(position)]
-    values |= prior_values(index.tools[position], position, result.step.change, index.inverted)
+    document = index.inverted.documents[position]
+    values |= fixed_values(index.tools[position], document, index.weights)
+    values |= intent_values(document.job.effect, result.step.change)
     values["ruled_out"] = position in ruled_out_by(verdict.ruled_out, index.inverted)
     values["just_used"] = position == result.just_used
     return {name: 1 + getattr(index.weights, name) * value for name, value in values.items()}

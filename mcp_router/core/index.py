@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import cache, cached_property, lru_cache, partial
+from functools import cached_property, lru_cache
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from mcp_router.core.policy import Policy
 from mcp_router.core.profile import ToolProfile, names_of, tokens_in
 from mcp_router.core.ranking.document import Document
 from mcp_router.core.ranking.embeddings import Embedder, Embeddings
-from mcp_router.core.ranking.features import priors
+from mcp_router.core.ranking.features import Priors
 from mcp_router.core.ranking.jobs import is_same_job
 from mcp_router.core.ranking.look_ups import LookUps
 from mcp_router.core.ranking.names import NameIndex
@@ -79,7 +79,7 @@ class CatalogIndex:
         self.embeddings = None
         if embedder is not None and self.tools:
             self.embeddings = Embeddings(self.tools, embedder)
-        self.priors = cache(partial(priors, self.tools, self.inverted))
+        self.priors = Priors(self.tools, self.inverted)
         self.competition = lru_cache(_CACHED_POLICIES)(self._competition)
         self.signature = lru_cache(_CACHED_SIGNATURES)(self._signature)
 

@@ -126,7 +126,7 @@ def _match(
         situation = Situation(
             step, bm25, context, similarity, reading, query.last_tool, index.tools, retriever
         )
-        results.append(rerank(situation, index.priors(step.change), ruled_out))
+        results.append(rerank(situation, index.priors.for_step(step), ruled_out))
     return results
 
 

@@ -67,11 +67,10 @@ def intent_cues(chunks: list[Chunk]) -> dict[str, float]:
 def _looks_at_something_destroyed(chunks: list[Chunk]) -> bool:
     """The table seldom saw "let me see the deleted files", and a mistake there would be costly."""
     words = vocabulary()
-    own = [chunk for chunk in chunks if len(chunk.stems) == 1]
-    past = [chunk.stems[0] for chunk in own if chunk.bare.endswith("ed")]
+    past = [stem for chunk in chunks if chunk.bare.endswith("ed") for stem in chunk.stems]
     if words.destroying_verbs.isdisjoint(past):
         return False
-    verb = next((chunk for chunk in own if chunk.bare in words.verbs), None)
+    verb = next((chunk for chunk in chunks if chunk.stems and chunk.bare in words.verbs), None)
     if verb is None or verb.bare == "get":  # "get the order cancelled" asks for the change
         return False
     return verb.stems[0] in words.reading_verbs

@@ -1,4 +1,4 @@
-"""The ranking: one model, in four stages. docs/reference/ranking.md has every formula.
+"""The ranking: one model, in four stages. docs/reference/ranking.md explains the idea.
 
 Parse (query, conversation, names). A message becomes one or two readings, a reading steps, and a
 step weighted terms.

@@ -1,18 +1,11 @@
-"""Parse, in a conversation: a message is read as a new request, as a follow-up, or as both.
+"""Understanding a message by what was said before it.
 
-    follows      = the table's probability that the message refers to the conversation
-    likelihood   = (follows, or 1 − follows, over the greater of the two) ^ reading_power
-    reliance     = 1 / √(1 + (the salience of its own terms / self_contained)²)
-                   × (1 − remark × the table's probability that it wants no tool)
-                   × new_request, if it is read as one
+"And in staging?" says too little to choose a tool by. So a message *borrows* terms from the last
+request, the assistant's reply and the last tool's name. It may be a new request or a follow-up,
+and each of these *readings* is ranked if it is likely enough.
 
-A reading's first step borrows terms, at these weights:
-
-    the assistant's offer, if the message agrees   offer × reliance
-    the rest of its reply                          earlier × reliance²
-    the last request, and the last tool's name     earlier × reliance² + repeated × reliance,
-                                                   the second part only if it asks for them again
-    "get", after a search or a list                details × reliance, unless it changes something
+A reading's *reliance*, from 0 to 1, says how much it borrows. It is high for a follow-up that has
+few words of its own, and low for a new request, a long message or a mere remark.
 """
 
 import math
@@ -31,7 +24,7 @@ _OPENING_WORDS = 6
 
 
 class Earlier(NamedTuple):
-    """What a message may refer to."""
+    """The texts before a message, which it may refer to."""
 
     request: list[Step]
     reply: list[Step]
@@ -41,16 +34,16 @@ class Earlier(NamedTuple):
 def readings_of(
     steps: list[Step], wording: Wording, earlier: Earlier, index: InvertedIndex
 ) -> list[Reading]:
-    """The readings that are likely enough. A message that only closes the talk has none."""
+    """The likely readings of a message. One that only says "thanks" has none."""
     weights = index.weights
     own = [_softened(step, weights.small_talk) for step in steps if _own_terms([step])]
     if not own and not _goes_on(steps, wording, earlier):
         return []
-    says = 0.0
+    own_salience = 0.0
     for stem, term in _own_terms(own).items():
-        says += term.weight * index.salience(stem)
-    reliance = 1 / math.hypot(1, says / weights.self_contained)
-    if own:  # it may be about the talk itself, and need no tool
+        own_salience += term.weight * index.salience(stem)
+    reliance = 1 / math.hypot(1, own_salience / weights.self_contained)
+    if own:  # a remark such as "that looks right" should not borrow the last request
         reliance *= 1 - weights.remark * probability(-wording.wants)
     follows = probability(wording.follows + weights.follow_bias) if own else 1.0
     likeliest = max(follows, 1 - follows)
@@ -87,7 +80,7 @@ def accepted_offer(steps: list[Step], earlier: Earlier) -> list[Step]:
 
 
 def _repeats(steps: list[Step]) -> bool:
-    """Whether it asks for the last action again: in so many words, or as "and staging?" does."""
+    """Whether the message asks for the last action again, as "retry" and "and staging?" do."""
     words, said = vocabulary(), _words_of(steps)
     if not words.again.isdisjoint(said):
         return True
@@ -115,18 +108,19 @@ def _borrowing(
 ) -> Reading:
     """The reading, with the terms that it borrows in its first step."""
     weights, reliance = index.weights, reading.reliance
-    faint = again = weights.earlier * reliance**2
+    of_reply = weights.earlier * reliance**2
+    of_request = of_reply
     if reading.repeats:
-        again += weights.repeated * reliance
+        of_request += weights.repeated * reliance
     borrowed: dict[str, Term] = {}
     for source, weight, lends_verbs in (
         (offer, weights.offer * reliance, True),
-        (earlier.reply, faint, False),
-        (earlier.request, again, reading.repeats),
-        (earlier.tool_name, again, reading.repeats),
+        (earlier.reply, of_reply, False),
+        (earlier.request, of_request, reading.repeats),
+        (earlier.tool_name, of_request, reading.repeats),
     ):
         terms = _own_terms(source)
-        # A long message has little more say than a short one.
+        # The more terms a text has, the less each counts, so that a long reply does not win.
         share = weight / math.sqrt(max(1, len(terms) / weights.usual_message))
         for stem, term in terms.items():
             if term.word in vocabulary().sure_verbs and not lends_verbs:
@@ -134,7 +128,9 @@ def _borrowing(
             if share * term.weight > (borrowed[stem].weight if stem in borrowed else 0):
                 borrowed[stem] = Term(share * term.weight, term.word, "")
     first, *rest = reading.steps
-    change = _change_asked(first, offer or (earlier.request if reading.repeats else []))
+    referred_to = earlier.request if reading.repeats else offer
+    change = _change_asked(first, referred_to)
+    # After a search, a follow-up most often wants to get one of the things that were found.
     is_after_a_search = finds_things(list(_own_terms(earlier.tool_name)))
     if is_after_a_search and not reading.repeats and change <= UNDECIDED:
         borrowed["get"] = Term(weights.details * reliance, "get", "")
@@ -164,7 +160,7 @@ def _has_verb(step: Step) -> bool:
 
 
 def _own_terms(steps: Iterable[Step]) -> dict[str, Term]:
-    """The terms that are no small talk."""
+    """The terms of these steps, less small talk such as "now" and "again"."""
     small_talk = vocabulary().small_talk
     terms = {}
     for step in steps:
@@ -175,7 +171,7 @@ def _own_terms(steps: Iterable[Step]) -> dict[str, Term]:
 
 
 def _softened(step: Step, weight: float) -> Step:
-    """Small talk may be meant, as in "the next song" and "mark it done", but seldom is."""
+    """Lower the weight of small talk. It is kept, since "next" matters in "the next song"."""
     faint = {stem: term._replace(weight=term.weight * weight) for stem, term in step.terms.items()}
     return step._replace(terms=faint | _own_terms([step]))
 

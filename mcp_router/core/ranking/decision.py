@@ -1,10 +1,14 @@
-"""Decide, second: from each step's matches to one order of tools, with a relevance for each.
+"""The last stage of the ranking, which merges every step's matches into one order of tools.
 
-A tool's share is its match as a fraction of the best match of its step, times the step's weight.
-The score orders the tools, and the relevance is held against the floor:
+Each tool gets two numbers. Its score orders the tools, and its relevance is compared with the
+floor. Both come from its *share*, which is its match divided by the best match of its step, times
+that step's weight:
 
-    score      = share × fit, arranged so that every step's best tool comes before any second best
+    score      = share × fit
     relevance  = the lesser of share ^ share_power and need × fit ^ fit_power
+
+A request of several steps needs a tool for each. So the best tool of a step, its *leader*, always
+comes before the second-best tool of any step.
 """
 
 import math
@@ -22,7 +26,7 @@ class WeighedStep(NamedTuple):
 
     result: Reranked
     weight: float
-    """From 0 to 1. It is the share of the step's best tool."""
+    """How much this step counts, from 0 to 1. The step that matched best has 1."""
     is_major: bool
     """Whether the step matched well enough to reserve a place for its best tool."""
 
@@ -42,20 +46,22 @@ class Ranked(NamedTuple):
     leads: bool
     """Whether it is the best tool of a major step."""
     look_up_for: int | None = None
-    """The tool that it follows, and finds an id for."""
+    """If this tool is here only to find an id for another tool, that other tool."""
 
 
 def weigh_steps(results: Sequence[Reranked], weight: float, weights: Weights) -> list[WeighedStep]:
-    """The steps of one reading, whose own `weight` is 1 if it is the best reading."""
+    """Weigh the steps of one reading. `weight` is the reading's own, which is 1 for the best."""
     sentences = [result for result in results if not result.step.is_subject]
-    # A long message's subject comes first, or a closing remark that happens to match would win.
+    # A long message is also read as one step, its subject. The subject outweighs every single
+    # sentence, or else a closing remark that happens to match a tool would win.
     subjects = [result for result in results if result.step.is_subject]
     steps = [WeighedStep(subject, weight, is_major=True) for subject in subjects]
     if subjects:
         weight *= weights.later
     best = max((result.top for result in sentences), default=0.0)
     for result in sentences:
-        # What follows "then" is a request of its own, unless it matches much worse than the rest.
+        # Steps that "then" separates are separate requests, so a step is measured only against
+        # those of its own stage. It loses to another stage only if it matches much worse.
         rival = max(other.top for other in sentences if other.step.stage == result.step.stage)
         standing = math.sqrt(result.top / max(rival, best * weights.major_step))
         is_major = result.top >= best * weights.minor_step
@@ -64,7 +70,7 @@ def weigh_steps(results: Sequence[Reranked], weight: float, weights: Weights) ->
 
 
 class Ranking:
-    """One query against the tools that policy lets compete.
+    """The order of the tools for one query.
 
     Args:
         steps: The steps of every reading.
@@ -86,9 +92,13 @@ class Ranking:
         competing: Sequence[int],
         weights: Weights,
     ) -> None:
-        self.fit, self.need, self.named = fit, need, named
-        self._steps, self._look_ups = steps, look_ups
-        self._competing, self._weights = competing, weights
+        self.fit = fit
+        self.need = need
+        self.named = named
+        self._steps = steps
+        self._look_ups = look_ups
+        self._competing = competing
+        self._weights = weights
         self._confidence = need * math.pow(fit, weights.fit_power)
         self._leaders: dict[int, float] = {}
         """The best tool of each major step, with its score before the fit is applied."""
@@ -105,10 +115,10 @@ class Ranking:
     def above(self, floor: float) -> Iterator[Ranked]:
         """The tools whose relevance reaches the floor, best first, each before its look-up."""
         shares = self._shares_above(floor)
-        scores = {position: self._score(position, share) for position, share in shares.items()}
+        scores = {at: self._score(at, share) for at, (share, _) in shares.items()}
         given = set()
         for position in sorted(scores, key=lambda position: (-scores[position], position)):
-            ranked = self.place_of(position)
+            ranked = self._placed(position, *shares[position], scores[position])
             if position in given or ranked.relevance < floor:
                 continue
             given.add(position)
@@ -125,14 +135,10 @@ class Ranking:
         """One tool's place, however low."""
         step = self._best_step_for(position)
         share = step.share_of(position) if step else 0.0
-        relevance = min(self._confidence, math.pow(share, self._weights.share_power))
-        if position in self.named:
-            relevance = self.need
-        score, leads = self._score(position, share), position in self._leaders
-        return Ranked(position, score, round(relevance, _DIGITS), step if share else None, leads)
+        return self._placed(position, share, step, self._score(position, share))
 
     def factors(self, position: int, step: WeighedStep) -> dict[str, float]:
-        """What a tool's match in a step was multiplied by, on its way to a score."""
+        """The factors that turn a tool's match in this step into its score, for `explain`."""
         share = step.share_of(position)
         return {
             "step": step.weight / step.result.top,
@@ -142,9 +148,9 @@ class Ranking:
         }
 
     def rivals_of(self, failed: Collection[int], floor: float) -> Iterator[tuple[int, float]]:
-        """The other tools for a failed tool's own step, best first.
+        """The other tools that match the step which a failed tool answered, best first.
 
-        Each comes with the relevance that it would have had as that step's best.
+        Each comes with the relevance that it would have had if the failed tool did not exist.
         """
         steps = filter(None, map(self._best_step_for, failed))
         step = next(steps, None) or max(self._steps, key=lambda each: each.weight, default=None)
@@ -166,24 +172,35 @@ class Ranking:
             nearness = list(map(max, nearness, step.result.matches))
         return sorted(self._competing, key=nearness.__getitem__, reverse=True)
 
+    def _placed(
+        self, position: int, share: float, step: WeighedStep | None, score: float
+    ) -> Ranked:
+        relevance = min(self._confidence, math.pow(share, self._weights.share_power))
+        if position in self.named:
+            relevance = self.need
+        leads = position in self._leaders
+        return Ranked(position, score, round(relevance, _DIGITS), step if share else None, leads)
+
     def _best_step_for(self, position: int) -> WeighedStep | None:
         if len(self._steps) == 1:
             return self._steps[0]
         return max(self._steps, key=lambda step: step.share_of(position), default=None)
 
-    def _shares_above(self, floor: float) -> dict[int, float]:
-        """The share of at least every tool whose relevance may reach the floor."""
-        always = self.named if floor else self._competing
-        shares = dict.fromkeys(always, 0.0)
+    def _shares_above(self, floor: float) -> dict[int, tuple[float, WeighedStep | None]]:
+        """For each tool whose relevance may reach the floor, its best share and that step."""
+        always_included = self.named if floor else self._competing
+        shares: dict[int, tuple[float, WeighedStep | None]]
+        shares = dict.fromkeys(always_included, (0.0, None))
         lowest = max(0.0, floor - 10**-_DIGITS)  # a relevance this low may be rounded up
-        least = math.inf
+        least_share = math.inf
         if self._confidence >= lowest:
-            least = math.pow(lowest, 1 / self._weights.share_power)
-        for result, weight, _ in self._steps:
-            for position in [*result.reaching(least * result.top / weight), *self.named]:
-                share = weight * result.matches[position] / result.top
-                if share >= shares.get(position, 0.0):
-                    shares[position] = share
+            least_share = math.pow(lowest, 1 / self._weights.share_power)
+        for step in self._steps:
+            result = step.result
+            for position in [*result.reaching(least_share * result.top / step.weight), *self.named]:
+                share = step.weight * result.matches[position] / result.top
+                if position not in shares or share > shares[position][0]:
+                    shares[position] = share, step
         return shares
 
     def _score(self, position: int, share: float) -> float:

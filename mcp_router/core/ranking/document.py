@@ -44,6 +44,8 @@ class Document:
         self.examples = _stems(examples)
         self.server_name = tool.server
         self.job = job_of(tool, description, self.server)
+        noun_stem, noun = self.job.noun
+        self.noun_and_number = noun_stem, noun.endswith("s")
         self.deprecated = "deprec" in self.written and bool(_DEPRECATED.search(tool.description))
         self._schema = tool.input_schema
 

@@ -13,41 +13,65 @@ from mcp_router.core.language.values import is_reference
 from mcp_router.core.language.vocabulary import vocabulary
 from mcp_router.core.language.words import stems
 from mcp_router.core.profile import ToolProfile
+from mcp_router.core.ranking.document import Document
 from mcp_router.core.ranking.jobs import Effect
 from mcp_router.core.ranking.postings import InvertedIndex
 from mcp_router.core.ranking.query import Reading, Step
 from mcp_router.core.ranking.retrieval import Retriever
+from mcp_router.core.ranking.weights import Weights
 
 
-def prior_values(
-    tool: ToolProfile, position: int, change: float, index: InvertedIndex
-) -> dict[str, float]:
-    """The features that depend only on the tool, and on how likely the step is to ask a change."""
-    document = index.documents[position]
-    effect = document.job.effect
-    surely_reads, surely_changes = max(0.0, 1 - 2 * change), max(0.0, 2 * change - 1)
+def fixed_values(tool: ToolProfile, document: Document, weights: Weights) -> dict[str, float]:
+    """The values of the features that depend only on the tool."""
     return {
-        # To lead with a read does no harm, so a reading tool loses little until the step is sure.
-        "unasked_read": surely_changes**2 if effect is Effect.READS else 0.0,
-        "unasked_change": surely_reads if document.job.writes else 0.0,
-        "unasked_harm": (1 - change) ** 2 if effect is Effect.DESTROYS else 0.0,
         # Of a family of tools, the one with the plainest name is the one most often wanted.
         "short_name": 1 / max(1, len(set(document.name) - set(document.server))),
         "deprecated": document.deprecated,
-        "cost": tool.tokens / (index.weights.usual_cost + tool.tokens),
+        "cost": tool.tokens / (weights.usual_cost + tool.tokens),
     }
 
 
-def priors(tools: Sequence[ToolProfile], index: InvertedIndex, change: float) -> list[float]:
-    """Each tool's prior: the product of those features' factors."""
-    products = []
-    for position, tool in enumerate(tools):
+def intent_values(effect: Effect, change: float) -> dict[str, float]:
+    """The values of the features that compare a tool's effect with what the step asks for.
+
+    `change` is how likely the step is to ask for a change, and not for a read.
+    """
+    if effect is Effect.UNKNOWN:
+        return {}
+    if effect is Effect.READS:
+        # To lead with a read does no harm, so a reading tool loses little until the step is sure.
+        return {"unasked_read": max(0.0, 2 * change - 1) ** 2}
+    values = {"unasked_change": max(0.0, 1 - 2 * change)}
+    if effect is Effect.DESTROYS:
+        values["unasked_harm"] = (1 - change) ** 2
+    return values
+
+
+class Priors:
+    """Each tool's prior, which is the product of the factors of the two kinds of feature above."""
+
+    def __init__(self, tools: Sequence[ToolProfile], index: InvertedIndex) -> None:
+        self._weights = index.weights
+        self._effects = [document.job.effect for document in index.documents]
+        self._fixed = [
+            self._product(fixed_values(tool, document, index.weights))
+            for tool, document in zip(tools, index.documents, strict=True)
+        ]
+        self._by_change: dict[float, list[float]] = {}
+
+    def for_step(self, step: Step) -> list[float]:
+        """The priors under one step's intent."""
+        if step.change not in self._by_change:
+            factors = {each: self._product(intent_values(each, step.change)) for each in Effect}
+            by_intent = [factors[effect] for effect in self._effects]
+            self._by_change[step.change] = list(map(mul, self._fixed, by_intent))
+        return self._by_change[step.change]
+
+    def _product(self, values: dict[str, float]) -> float:
         product = 1.0
-        for name, value in prior_values(tool, position, change, index).items():
-            if value:
-                product *= 1 + getattr(index.weights, name) * value
-        products.append(product)
-    return products
+        for name, value in values.items():
+            product *= 1 + getattr(self._weights, name) * value
+        return product
 
 
 def ruled_out_by(verbs: Sequence[str], index: InvertedIndex) -> set[int]:
@@ -114,12 +138,9 @@ def context(situation: Situation, candidates: list[int]) -> list[float]:
 def same_noun(situation: Situation, candidates: list[int]) -> list[float]:
     """Whether the step says what the tool acts on, and agrees with it on "issue" or "issues"."""
     documents = situation.retriever.index.documents
-    words = {stem: term.word for stem, term in situation.step.terms.items() if term.origin}
-    values = []
-    for at in candidates:
-        stem, word = documents[at].job.noun
-        values.append(stem in words and words[stem].endswith("s") == word.endswith("s"))
-    return list(map(float, values))
+    terms = situation.step.terms.items()
+    said = {(stem, term.word.endswith("s")) for stem, term in terms if term.origin}
+    return [documents[at].noun_and_number in said for at in candidates]
 
 
 def reads_one(situation: Situation, candidates: list[int]) -> list[float]:
@@ -128,8 +149,9 @@ def reads_one(situation: Situation, candidates: list[int]) -> list[float]:
     It is a half for any tool that gets one thing, and more as the step says what that thing is.
     """
     step, documents = situation.step, situation.retriever.index.documents
-    has_reference = any(is_reference(chunk.bare, chunk.kind) for chunk in step.chunks)
-    if not (step.surely_reads and has_reference) or step.says_what_to_read:
+    if not step.surely_reads or step.says_what_to_read:
+        return []
+    if not any(is_reference(chunk.bare, chunk.kind) for chunk in step.chunks):
         return []
     values = []
     for at in candidates:

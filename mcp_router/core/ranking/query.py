@@ -112,16 +112,14 @@ class Parser:
         index, hits = self._retriever.index, self._retriever.hits
         writers = [at for verb in step.terms for at in index.writers_by_verb.get(verb, ())]
         writers = [at for at in writers if at not in self._retriever.excluded]
-
-        def bm25(position: int) -> float:
-            terms = step.terms.items()
-            return sum(
-                [term.weight * hits[stem].impacts.get(position, 0.0) for stem, term in terms]
-            )
-
         if not writers:
             return
-        writer = index.documents[max(writers, key=bm25)]
+        scores = dict.fromkeys(writers, 0.0)
+        for term_stem, term in step.terms.items():
+            impacts = hits[term_stem].impacts
+            for position in scores.keys() & impacts.keys():
+                scores[position] += term.weight * impacts[position]
+        writer = index.documents[max(scores, key=scores.__getitem__)]
         verb = step.terms[writer.job.verb]
         weight = self._weights.changed_thing * step.surely_reads * verb.weight
         if verb.word.endswith("ed"):  # at its full weight, "merged" would find the tool that merges

@@ -1,6 +1,6 @@
 """Every number of the ranking.
 
-The weights that order the tools have one significant digit, since more would only fit noise. The
+The weights that order the tools are round numbers, since more digits would only fit noise. The
 few that decide when to abstain are fitted by `scripts/fit_weights.py`.
 """
 
