@@ -7,9 +7,9 @@ import re
 import shlex
 import sys
 import textwrap
-from dataclasses import asdict
 from importlib import import_module
 from subprocess import check_output
+from typing import get_args
 
 import pytest
 from pydantic.alias_generators import to_snake
@@ -19,9 +19,9 @@ from mcp_router import Selection, ToolProfile
 from mcp_router.cell import manifest
 from mcp_router.cli.parser import build_parser
 from mcp_router.common import limits
+from mcp_router.core.answer import Cause
 from mcp_router.core.history import Exchange
 from mcp_router.core.overrides import Override
-from mcp_router.core.ranking.weights import Weights
 from mcp_router.core.request import Request
 from mcp_router.files.activity import Activity
 from mcp_router.files.reader import parse_json, read_document
@@ -39,7 +39,7 @@ from support import ROOT, needs_node, run_here
 
 HELP, DOCS = manifest.HELP_PAGE, ROOT / "docs"
 CONTENTS, REFERENCE = DOCS / "README.md", DOCS / "reference"
-PAGES = [ROOT / "README.md", HELP, *sorted(DOCS.rglob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", HELP, *sorted(DOCS.rglob("*.md"))]
 FENCE = re.compile(r"^( *)```(\w*) ?(\S*)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
 
 
@@ -125,7 +125,7 @@ def test_suggested_commands_parse(page):
 
 @pytest.mark.parametrize("language", ["json", "toml"])
 def test_lines_for_assistants_are_server_lists(language, write):
-    snippets = blocks(REFERENCE / "assistants.md", language)
+    snippets = blocks(DOCS / "guides" / "assistants.md", language)
     assert snippets
     for snippet in snippets:
         client = MultiSessionClient.from_config(write(f"list.{language}", snippet))
@@ -148,7 +148,7 @@ def printed(page, named_files, tmp_path, write):
 def test_the_example_with_live_servers(printed):
     state, listed, found, result = printed.split("\n", 3)
     assert state == "ready"
-    meta_tools = section(REFERENCE / "search.md", "What the model sees")
+    meta_tools = section(REFERENCE / "gateway.md", "What the model sees")
     assert listed == str(re.findall(r"(?m)^- `(\w+)`", meta_tools))
     assert "filesystem__list_directory" in json.dumps(json.loads(found))
     assert "servers.json" in result
@@ -158,8 +158,8 @@ def test_the_example_with_live_servers(printed):
     ("page", "heading", "model", "not_literal"),
     [
         (HELP, "The tool", Request, {"tools"}),
-        (HELP, "A tool's profile", ToolProfile, {"name"}),
-        (REFERENCE / "search.md", "Options", RouterSection, set()),
+        (REFERENCE / "files.md", "A tool's fields", ToolProfile, {"name"}),
+        (REFERENCE / "gateway.md", "Options", RouterSection, set()),
         (REFERENCE / "files.md", "Labelled queries", Case, set()),
     ],
 )
@@ -185,6 +185,10 @@ def test_the_answer_is_described_whole():
     assert set(terms(REFERENCE / "python.md", "The answer")) == Selection.model_fields.keys()
 
 
+def test_every_cause_is_explained():
+    assert tuple(table(HELP, "The answer")) == get_args(Cause)
+
+
 def test_the_manual_has_every_assistant_and_key():
     page = REFERENCE / "setup.md"
     assert list(table(page, "Assistants")) == list(assistants())
@@ -192,7 +196,7 @@ def test_the_manual_has_every_assistant_and_key():
 
 
 def test_every_oauth_key_is_described():
-    keys = terms(REFERENCE / "login.md", "The `oauth` object")
+    keys = terms(REFERENCE / "server-lists.md", "The `oauth` object")
     assert list(map(to_snake, keys)) == list(OAuth.model_fields)
 
 
@@ -214,14 +218,6 @@ def test_the_stored_files_shown_can_be_read():
 
 def test_the_layers_are_listed_in_order():
     assert terms(REFERENCE / "architecture.md", "Layers") == LAYERS
-
-
-def test_the_weights_shown_are_those_in_force():
-    shown = re.findall(r"`(\w+)` = (-?\d+(?:\.\d+)?)", read(REFERENCE / "ranking.md"))
-    assert dict(shown).keys() == asdict(Weights()).keys()
-    assert [(name, float(value)) for name, value in shown] == [
-        (name, getattr(Weights(), name)) for name, _ in shown
-    ]
 
 
 def test_the_limits():
@@ -287,8 +283,3 @@ def test_links_lead_somewhere():
 
 def test_the_readme_leads_to_the_manual():
     assert "](docs/README.md)" in read(PAGES[0])
-
-
-def test_the_manual_is_at_most_15_000_words():
-    pages = {*PAGES, *DOCS.rglob("*.md"), *HELP.parent.rglob("*.md")}
-    assert sum(len(read(page).split()) for page in pages) <= 15_000

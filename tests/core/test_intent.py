@@ -97,3 +97,22 @@ def test_reading_one_thing_beats_a_search_that_has_more_of_the_words():
 
 def test_an_order_to_change_a_referenced_thing_is_still_an_order():
     assert first("merge PR 6140") == "github/merge_pull_request"
+
+
+@pytest.mark.parametrize(
+    ("query", "first"),
+    [
+        ("删除文件", "delete_file"),
+        ("borra el archivo", "delete_file"),
+        ("zeig mir die Datei", "show_file"),
+        ("let me see the deleted file", "show_file"),
+    ],
+)
+def test_a_deleting_tool_leads_only_when_it_is_asked_for(query, first):
+    tools = [{"name": "delete_file"}, {"name": "show_file"}]
+    assert select_tools(query, tools).selected[0].id == first
+
+
+def test_to_add_numbers_changes_nothing():
+    tools = [{"name": "add", "description": "Add two numbers."}, {"name": "echo"}]
+    assert select_tools("sum of numbers", tools).selected[0].id == "add"

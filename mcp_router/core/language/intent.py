@@ -16,11 +16,12 @@ from mcp_router.core.language.vocabulary import vocabulary
 PATH = Path(__file__).parent / "data" / "intent.tsv"
 
 UNDECIDED = 0.5
+_LIKELY = 0.8
+_UNLIKELY = 0.2
 # "How do I reset my password?" may be answered by a look at the manual, or by doing it.
 _HOW_TO = ("how do i", "how do we", "how can i", "how can we", "how to ")
 # The table has learnt that "open" reads. But "open an issue", unlike "open the issue", makes one.
 _OPEN_A_NEW_ONE = ("open a ", "open an ")
-_LIKELY = 0.8
 
 
 def chance_of_change(chunks: list[Chunk]) -> float:
@@ -37,6 +38,8 @@ def chance_of_change(chunks: list[Chunk]) -> float:
         return _LIKELY
     if _looks_at_something_destroyed(chunks):
         return 0.0
+    if _is_foreign(chunks):
+        return _by_translated_verb(chunks)
     table, cues = _table(), intent_cues(chunks)
     log_odds = sum([value * table.get(cue, 0.0) for cue, value in cues.items()])
     return round(probability(log_odds), 1)  # a catalog keeps its tools' priors for each value
@@ -62,6 +65,22 @@ def intent_cues(chunks: list[Chunk]) -> dict[str, float]:
     if any(chunk.bare.endswith("ed") and chunk.stems[0] in words.writing_verbs for chunk in own):
         cues[f"<{kind}, and a change in the past>"] = 1.0
     return cues
+
+
+def _is_foreign(chunks: list[Chunk]) -> bool:
+    """Whether the first word is not English. The table knows no other language."""
+    return any(chunk.is_foreign or not chunk.cue.isascii() for chunk in chunks[:1])
+
+
+def _by_translated_verb(chunks: list[Chunk]) -> float:
+    words = vocabulary()
+    for stem in [stem for chunk in chunks for stem in chunk.stems]:
+        for meaning in (stem, *words.translations.get(stem, ())):
+            if meaning in words.reading_verbs:
+                return _UNLIKELY
+            if meaning in words.writing_verbs:
+                return _LIKELY
+    return UNDECIDED
 
 
 def _looks_at_something_destroyed(chunks: list[Chunk]) -> bool:

@@ -62,8 +62,8 @@ def job_of(tool: ToolProfile, description: Sequence[Word], server: Collection[st
         # A description such as "Create a quiz from any text" is too weak a sign of a change.
         if verb in words.reading_verbs or verb in words.destroying_verbs:
             effect = _effect_of(tool, verb)
-    elif not nouns and not tool.annotations and effect is Effect.CHANGES:
-        effect = Effect.UNKNOWN  # a name that is only a verb may compute something, as `add` does
+    elif verb == "add" and not nouns and not tool.annotations:
+        effect = Effect.UNKNOWN  # with no object, this verb is more likely to be arithmetic
     elif noun[0] and verb in words.writing_verbs:  # to create a comment is not to create an issue
         things = {noun[0]}
     return Job(effect, verb, noun, frozenset(things), frozenset(opening))

@@ -43,7 +43,7 @@ class Step(NamedTuple):
     @property
     def says_what_to_read(self) -> bool:
         """Whether it names what it wants, like "find the rating of 4711" or "which labels"."""
-        if self.chunks and self.chunks[0].bare in ("what", "which"):
+        if self.chunks and self.chunks[0].bare in ("what", "which", "list", "search"):
             return True
         words = vocabulary()
         verbs = [chunk for chunk in self.chunks if chunk.bare in words.sure_verbs and chunk.stems]
