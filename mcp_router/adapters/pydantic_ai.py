@@ -208,10 +208,8 @@ def _definition(tool: types.Tool) -> ToolDefinition:
             idempotent=hints.idempotent_hint,
             open_world=hints.open_world_hint,
         )
-    definition.metadata = {
-        "meta": tool.meta,
-        "annotations": dumped,
-    }  # as pydantic-ai's MCP tools do
+    # pydantic-ai's own MCP tools have the same metadata.
+    definition.metadata = {"meta": tool.meta, "annotations": dumped}
     return definition
 
 

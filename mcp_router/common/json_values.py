@@ -1,6 +1,6 @@
-"""Copying a JSON value, finding a part of it, and listing or changing its strings."""
+"""Copying a JSON value, finding a part of it, and changing its strings."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from mcp_router.common.errors import InputError
@@ -29,17 +29,6 @@ def value_at(document: Any, key: Iterable[str]) -> Any:
             return None
         document = document.get(name)
     return document
-
-
-def texts_in(value: Any) -> Iterator[str]:
-    """Every string in a JSON value, keys included."""
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict):
-        yield from texts_in([*value, *value.values()])
-    elif isinstance(value, list):
-        for item in value:
-            yield from texts_in(item)
 
 
 def with_each_text(change: Callable[[str], str], value: Any) -> Any:

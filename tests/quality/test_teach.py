@@ -14,7 +14,6 @@ import psutil
 import pytest
 
 from mcp_router.cli import main, model_command
-from mcp_router.common.json_values import texts_in
 from mcp_router.core.profile import tokens_in
 
 from claude import PROGRAM, Claude, needs_claude
@@ -275,6 +274,17 @@ def private_files(write):
         write(f"{folder}/skills/PRIVATE/SKILL.md", "---\nname: mine\ndescription: PRIVATE\n---\n")
     note = write("note.txt", "PRIVATE")
     write("farm.json", [TOOLS[0] | {"description": f"See @{note} and $mine too."}, TOOLS[1]])
+
+
+def texts_in(value):
+    """Every string in a JSON value, keys included."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict):
+        yield from texts_in([*value, *value.values()])
+    elif isinstance(value, list):
+        for item in value:
+            yield from texts_in(item)
 
 
 def check_announcement(printed, *sent):

@@ -84,9 +84,8 @@ def _remarks(plan: Plan) -> Iterator[str]:
             yield f"No longer in the list, and so kept only in the config's backups: {stranded}"
         else:
             yield f"The gateway's entry is gone. `setup --undo` puts these back: {stranded}"
-    if names := [
-        server.name for server in plan.servers if server.tools and not _known_tools(server)
-    ]:
+    names = [server.name for server in plan.servers if server.tools and not _known_tools(server)]
+    if names:
         yield f"The phrasebook does not know {', '.join(names)}: run `mcp-router teach`."
 
 

@@ -24,6 +24,7 @@ from mcp_router.files.storage import (
     remove_drafts,
     write_whole,
 )
+from mcp_router.gateway.setup import skill
 from mcp_router.gateway.setup.file_edit import FileEdit, backups_of, remove_drafts_of
 from mcp_router.servers.lists import ServerList, gateway_variables
 from mcp_router.servers.options import read_options
@@ -55,7 +56,7 @@ def locked() -> Iterator[None]:
 def _remove_own_drafts() -> None:
     """Delete the temporary files that a killed run of setup may have left in our config folder."""
     root = config_folder()
-    for file in (own_config(), seen_file(), root / "installed-skill.md"):
+    for file in (own_config(), seen_file(), skill.our_copy()):
         remove_drafts_of(file)
     for folder in (root / "listings", *root.glob("snapshots/*"), *root.glob("backups/*")):
         remove_drafts(folder)

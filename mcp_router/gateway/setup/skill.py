@@ -33,7 +33,7 @@ def install(skills: Path) -> Path | None:
     approval = f"allowed-tools: {to_json([f'Bash({command} select:*)'])}"
     text = text.replace("\n---\n", f"\n{approval}\n---\n", 1)
     remove_drafts(file.parent)
-    for place in (_our_copy(), file):
+    for place in (our_copy(), file):
         write_whole(place, text.encode(errors="surrogateescape"))
     return file if is_new else None
 
@@ -47,13 +47,13 @@ def uninstall(skills: Path) -> None:
         with suppress(OSError):  # the folders may hold the user's own files
             file.parent.rmdir()
             skills.rmdir()
-    _our_copy().unlink(missing_ok=True)
+    our_copy().unlink(missing_ok=True)
 
 
 def is_ours(file: Path) -> bool:
     """Whether a file is the skill, just as setup installed it."""
     with suppress(OSError):
-        return file.name == _SKILL.name and file.read_bytes() == _our_copy().read_bytes()
+        return file.name == _SKILL.name and file.read_bytes() == our_copy().read_bytes()
     return False
 
 
@@ -61,5 +61,6 @@ def _file_in(skills: Path) -> Path:
     return skills / manifest.COMMAND / _SKILL.name
 
 
-def _our_copy() -> Path:
+def our_copy() -> Path:
+    """Where setup keeps its copy of the skill that it installed."""
     return config_folder() / "installed-skill.md"

@@ -6,7 +6,7 @@ uses the stored login, or says which command to run, so its timeouts cannot cut 
 
 Each entry's login is in `logins/URL-NAME` under the config folder, where URL and NAME are the first
 32 and 8 hex digits of their SHA-256 digests. So a token never follows a name to another address,
-and two accounts on one server stay apart. Release 0b70e46 kept one folder, `logins/URL`, for all
+and two accounts on one server stay apart. Version 0.1 kept one folder, `logins/URL`, for all
 entries with a URL. An entry uses that shared folder until it has its own login. A folder holds:
 
 - `oauth.sqlite3`, the SDK's store. The tokens are not encrypted, and only file permissions protect
