@@ -1,1 +1,1 @@
-"""Words, their stems and their relatives. Nothing here knows of a catalog."""
+"""Reading text: words, stems, synonyms, sentences and intent. Nothing here knows of a catalog."""

@@ -1,7 +1,8 @@
-"""What a message's wording says: whether it wants a tool, and whether it follows the last one.
+"""Classifying a chat message by its wording: does it want a tool, and is it a follow-up?
 
-Each is a logistic regression over the message's cues. `scripts/build_tables.py` fits both, and
-writes a line for each cue: the cue, its weight for wanting and its weight for following, with tabs.
+Each classifier is a logistic regression over the message's *cues*: its words, its pairs of words
+and its shape. `scripts/build_tables.py` fits both, and writes a line for each cue, which holds the
+cue and its weight in each classifier, separated by tabs.
 """
 
 import math
@@ -19,19 +20,20 @@ _MOST_CHUNKS = 40  # a request is in a message's opening, or in its close
 
 
 class Wording(NamedTuple):
-    """Two log-odds, and where the first comes from."""
+    """What the two classifiers say of one message."""
 
     wants: float
-    """That the message wants a tool."""
+    """The log-odds that the message wants a tool."""
     follows: float
-    """That, if so, it refers to the conversation."""
+    """The log-odds that the message refers to the conversation, given that it wants a tool."""
     words: dict[str, float]
     """What the message's words and pairs of words add to `wants`."""
 
 
 def wording_of(message: Message) -> Wording:
     """Weigh a message's cues."""
-    table, cues = _table(), cues_of(message)
+    table = _table()
+    cues = cues_of(message)
     scale = cue_value(len(cues))
     wants, follows = table[BIAS]
     words: dict[str, float] = {}
@@ -47,7 +49,7 @@ def wording_of(message: Message) -> Wording:
 
 
 def cues_of(message: Message) -> dict[str, str]:
-    """The message's words, pairs of words, opening and shape, each with its text if it has one."""
+    """The message's cues, each with the words that it came from, or "" for a cue of shape."""
     chunks = message.chunks
     if len(chunks) > _MOST_CHUNKS:
         chunks = chunks[: _MOST_CHUNKS // 2] + chunks[-_MOST_CHUNKS // 2 :]
@@ -64,7 +66,7 @@ def cues_of(message: Message) -> dict[str, str]:
 
 
 def cue_value(count: int) -> float:
-    """What each of so many cues counts, so that a long message is not surer for being long."""
+    """The value of each of `count` cues. It falls, so that length alone adds little certainty."""
     return math.pow(count, -0.25)
 
 

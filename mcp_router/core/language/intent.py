@@ -20,7 +20,7 @@ _LIKELY = 0.8
 _UNLIKELY = 0.2
 # "How do I reset my password?" may be answered by a look at the manual, or by doing it.
 _HOW_TO = ("how do i", "how do we", "how can i", "how can we", "how to ")
-# The table has learnt that "open" reads. But "open an issue", unlike "open the issue", makes one.
+# The table has learnt that "open" reads. But "open an issue" creates, unlike "open the issue".
 _OPEN_A_NEW_ONE = ("open a ", "open an ")
 
 
@@ -40,9 +40,11 @@ def chance_of_change(chunks: list[Chunk]) -> float:
         return 0.0
     if _is_foreign(chunks):
         return _by_translated_verb(chunks)
-    table, cues = _table(), intent_cues(chunks)
+    table = _table()
+    cues = intent_cues(chunks)
     log_odds = sum([value * table.get(cue, 0.0) for cue, value in cues.items()])
-    return round(probability(log_odds), 1)  # a catalog keeps its tools' priors for each value
+    # A catalog caches its tools' priors for each probability, so there must be few of them.
+    return round(probability(log_odds), 1)
 
 
 def intent_cues(chunks: list[Chunk]) -> dict[str, float]:
@@ -53,7 +55,7 @@ def intent_cues(chunks: list[Chunk]) -> dict[str, float]:
     if chunks and chunks[0].bare.partition("'")[0] in words.questions:
         cues["<opens with a question word>"] = 1.0
     own = [chunk for chunk in chunks if len(chunk.stems) == 1 and not chunk.is_quoted]
-    # A verb that the table has never seen still counts as one of its kind.
+    # A verb that the table has never seen still counts as a reading or a writing verb.
     verb = next((chunk for chunk in own if chunk.bare in words.verbs), None)
     kind = "no verb"
     if verb:
@@ -84,7 +86,11 @@ def _by_translated_verb(chunks: list[Chunk]) -> float:
 
 
 def _looks_at_something_destroyed(chunks: list[Chunk]) -> bool:
-    """The table seldom saw "let me see the deleted files", and a mistake there would be costly."""
+    """Whether the words ask to see something destroyed, as "let me see the deleted files" does.
+
+    The classifier was fitted on few such requests, and to offer a tool that deletes would be
+    costly.
+    """
     words = vocabulary()
     past = [stem for chunk in chunks if chunk.bare.endswith("ed") for stem in chunk.stems]
     if words.destroying_verbs.isdisjoint(past):

@@ -29,29 +29,36 @@ def without_pasted(text: str) -> str:
     if "\n" not in text and "```" not in text:
         return text
     lines = _FENCED.sub("\n\n>\n\n", text).strip("\n").splitlines()
-    said = _said(lines) if len(lines) > 1 else []
-    if not said or len(said) == sum(map(bool, map(str.strip, lines))):
+    said = _instruction_lines(lines) if len(lines) > 1 else []
+    filled_lines = sum(1 for line in lines if line.strip())
+    if not said or len(said) == filled_lines:
         return text
     return "\n".join(said)
 
 
-def _said(lines: list[str]) -> list[str]:
-    """The lines that are addressed to us. A paste has its instruction before it, or after it."""
+def _instruction_lines(lines: list[str]) -> list[str]:
+    """The lines that the person wrote. An instruction stands before a paste, or after it."""
     first, *middle, last = lines
     is_set_apart = not lines[-2].strip() or bool(_MACHINE_LINE.match(lines[-2]))
-    closes = _may_instruct(last) and is_set_apart
+    last_may_instruct = _may_instruct(last) and is_set_apart
     if _may_instruct(first) and (first.rstrip().endswith(":") or _POINTS_AT.search(first)):
         said = [first]
         if not _POINTS_AT.search(first) or "following" in first:  # it may head a list of tasks
             said += [line for line in lines[1:] if _BULLET.match(line) and _is_request(line)]
-        if closes and _is_request(last) and any(map(str.strip, middle)) and last not in said:
+        if (
+            last_may_instruct
+            and _is_request(last)
+            and any(map(str.strip, middle))
+            and last not in said
+        ):
             said.append(last)
         return said
     is_long = sum(map(len, lines)) - len(last) > _LONGEST_INSTRUCTION
-    if closes and (_POINTS_AT.search(last) or (is_long and _is_request(last))):
+    if last_may_instruct and (_POINTS_AT.search(last) or (is_long and _is_request(last))):
         return [first, last] if _may_instruct(first) and _is_request(first) else [last]
     prose = [line for line in lines if line.strip() and not _MACHINE_LINE.match(line)]
-    if any(map(_MACHINE_LINE.match, filter(str.strip, lines))):  # and so is what stands amid those
+    if any(map(_MACHINE_LINE.match, filter(str.strip, lines))):
+        # Prose amid a machine's output was probably pasted with it, unless it is a request.
         return [line for line in prose if line in (first, last) or _is_request(line)]
     return prose
 

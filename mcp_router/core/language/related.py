@@ -1,4 +1,4 @@
-"""The packaged table of how much each word says, and of the words nearest to it in meaning.
+"""The packaged table of how informative each word is, and of the words nearest to it in meaning.
 
 `scripts/build_related.py` writes it. The file is little-endian, in this order:
   u32, u32  the number of English stems, and the length of the next part
@@ -20,6 +20,8 @@ NEIGHBOUR = struct.Struct("<HB")
 
 
 class RelatedWords:
+    """The table in `related.bin`. A stem's neighbours are decoded only when they are asked for."""
+
     def __init__(self, data: bytes) -> None:
         self._english, length = HEADER.unpack_from(data)
         end_of_text = HEADER.size + length
@@ -31,9 +33,11 @@ class RelatedWords:
         self._neighbours = data[end_of_text + 2 * count :]
 
     def is_english(self, stem: str) -> bool:
+        """Whether the table lists the stem as English."""
         return stem in self._lines and self._lines[stem] < self._english
 
     def salience(self, stem: str) -> float | None:
+        """How informative the stem is, where a typical word has 1, or None if it is not listed."""
         line = self._lines.get(stem)
         return None if line is None else self._saliences[line] / 100
 
@@ -53,4 +57,5 @@ class RelatedWords:
 
 @cache
 def related_words() -> RelatedWords:
+    """The packaged table, which is read on first use."""
     return RelatedWords(PATH.read_bytes())

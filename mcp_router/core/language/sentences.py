@@ -11,7 +11,7 @@ from mcp_router.core.language.values import kind_of
 from mcp_router.core.language.vocabulary import vocabulary
 from mcp_router.core.language.words import Word, fold, split_chunk
 
-# Later steps join the last, so that a query's cost does not grow with their number.
+# Any further steps are merged into the last step, which bounds the time that a query takes.
 _MOST_STEPS = 16
 _THEN = frozenset({"then", "afterwards", "puis", "ensuite", "luego", "dann", "затем", "потом"})
 _NEXT_ITEM = frozenset({"Additionally,", "Finally,", "First,", "Lastly,", "Next,", "Second,"})
@@ -41,27 +41,27 @@ class Chunk(NamedTuple):
 
     text: str
     bare: str
-    """In lower case, without the marks around it."""
+    """The text in lower case, without the punctuation around it."""
     stems: list[str]
     content: Sequence[Word]
     kind: str | None
-    """The kind of value that it may be."""
+    """The kind of value that the chunk may be, such as "url" or "date"."""
     is_foreign: bool
     ends_step: bool
     may_end_step: bool
     cue: str
-    """What the fitted tables know it by: its stem, or the kind of thing that it is."""
+    """The chunk's key in the classifiers' tables: its stem, or a class such as `<number>`."""
     is_quoted: bool = False
     is_ruled_out: bool = False
 
     @property
     def is_then(self) -> bool:
-        """Whether it is "then", in any language."""
+        """Whether the chunk is "then", in any language."""
         return self.bare in _THEN
 
     @property
     def announces_a_request(self) -> bool:
-        """Whether it is "then", or a word such as "Finally," that opens the next item of a list."""
+        """Whether the chunk is "then", or a word such as "Finally," that opens a list's item."""
         return self.is_then or self.text in _NEXT_ITEM
 
 
@@ -70,12 +70,12 @@ class Message(NamedTuple):
 
     chunks: list[Chunk]
     ruled_out: list[str]
-    """The stems of the verbs that it says not to do. Their chunks have no content."""
+    """The stems of the verbs that the text says not to do. Their chunks have no content."""
     has_paste: bool
 
 
 def read_message(text: str) -> Message:
-    """Read a text. If it is in another language, it loses that language's stopwords."""
+    """Split a text into chunks. A text in another language loses that language's stopwords."""
     instruction = without_pasted(text)
     chunks = list(_scan(instruction))
     if sum([chunk.is_foreign for chunk in chunks]) >= 2:
@@ -92,7 +92,10 @@ def _without_foreign_stopwords(chunk: Chunk) -> Chunk:
 
 
 def _rule_out(chunks: list[Chunk]) -> list[str]:
-    """Blank and return the forbidden verbs. "Don't delete the pod, restart it" keeps "pod"."""
+    """Empty the chunks of negated verbs in place, and return the stems of those verbs.
+
+    A verb's object stays, so "don't delete the pod, restart it" keeps "pod".
+    """
     verbs = vocabulary().reading_verbs | vocabulary().writing_verbs
     ruled_out = []
     for at, chunk in enumerate(chunks):
@@ -113,6 +116,7 @@ def _rule_out(chunks: list[Chunk]) -> list[str]:
 
 
 def _clauses(chunks: list[Chunk], is_opening: bool) -> str:
+    """The chunks as text for `_RULES_OUT`, with a bar where each clause begins."""
     words = ["|"] if is_opening else [""]
     for chunk in chunks:
         words.append(chunk.bare.replace("’", "'"))
@@ -140,7 +144,7 @@ def split_steps(chunks: list[Chunk]) -> list[list[Chunk]]:
 
 def _read_chunk(text: str) -> Chunk:
     table = vocabulary()
-    if text.isascii() and text.isalpha() and text.islower() and text not in _THEN:  # most are
+    if text.isascii() and text.isalpha() and text.islower() and text not in _THEN:  # a fast path
         [(term, _)] = words = split_chunk(text)
         content = () if text in table.stopwords else words
         is_foreign = text in table.foreign
@@ -192,7 +196,7 @@ def _scan(text: str) -> Iterator[Chunk]:
         parts = [text[1:-1]]
     for number, part in enumerate(parts):
         for chunk in map(_chunks.__getitem__, part.split()):
-            if number % 2:
+            if number % 2:  # the odd parts are the quotations
                 chunk = chunk._replace(is_quoted=True, ends_step=False, may_end_step=False)
                 if not chunk.kind and chunk.cue != "<code>":
                     chunk = chunk._replace(cue="<quote>")

@@ -12,8 +12,10 @@ _EDGE = 2
 
 
 class Speller:
+    """Corrects a word to those stems of a catalog that are one typing error away."""
+
     def __init__(self, stems: Collection[str]) -> None:
-        # One slip leaves a word's first two letters or its last two as they were.
+        # One typing error leaves a word's first two letters or its last two as they were.
         self._by_edge: dict[str, list[str]] = defaultdict(list)
         self._stems = stems
         for stem in stems:
@@ -22,7 +24,7 @@ class Speller:
                 self._by_edge[f"-{stem[-_EDGE:]}"].append(stem)
 
     def corrections(self, word: str) -> list[str]:
-        """The stems that the word may be a slip for."""
+        """The stems of which the word may be a misspelling."""
         if _SHORTEST_STEM <= len(word) < _LENGTHS.start:
             return sorted({stem for stem in _likeliest_slips(word) if stem in self._stems})
         if len(word) not in _LENGTHS or not word.isalpha():

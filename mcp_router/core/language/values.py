@@ -1,4 +1,4 @@
-"""Reading a value in a query as its kind: `#general` says "channel", whatever the channel."""
+"""Recognising the kind of a value in a query, so that `#general` can match the word "channel"."""
 
 import re
 from itertools import pairwise

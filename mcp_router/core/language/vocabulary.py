@@ -21,6 +21,7 @@ class Phrases:
         self.by_first_stem: dict[str, list[tuple[list[str], list[str]]]] = {}
 
     def add(self, phrase: str, meaning: str, *, both_ways: bool) -> None:
+        """Let `phrase` stand for `meaning`, and with `both_ways` the reverse too."""
         pair = stems(phrase), stems(meaning)
         for said, meant in (pair, pair[::-1]) if both_ways else (pair,):
             if said:
@@ -28,6 +29,7 @@ class Phrases:
 
     @classmethod
     def from_aliases(cls, aliases: Mapping[str, Sequence[str]]) -> "Phrases":
+        """The table for a caller's `aliases`, each of which holds both ways."""
         phrases = cls()
         for word, like_words in aliases.items():
             for like in like_words:
@@ -49,8 +51,11 @@ class Vocabulary:
         self.abbreviations = words("abbreviations")
         self.questions = words("questions")
         self.step_openers = words("questions", "openers")
-        self.assent, self.again, self.closing = words("assent"), words("again"), words("closing")
-        self.besides, self.continuing = words("besides"), words("continuing")
+        self.assent = words("assent")
+        self.again = words("again")
+        self.closing = words("closing")
+        self.besides = words("besides")
+        self.continuing = words("continuing")
         self.insistence = words("insistence")
         self.small_talk = words("assent", "again", "besides", "closing", "filler")
         self.verbs = words("reading_verbs", "writing_verbs", "destroying_verbs")
@@ -97,11 +102,12 @@ class Vocabulary:
         return list(chain.from_iterable(map(self._content.__getitem__, text.split())))
 
     def content(self, chunk: str, words: tuple[Word, ...]) -> tuple[Word, ...]:
-        """A chunk's words without the stopwords. In capitals, "IT" and "WHO" are none."""
+        """A chunk's words without the stopwords. "IT" and "WHO" in capitals are not stopwords."""
         if len(words) != 1:
             return tuple([word for word in words if fold(word[1]) not in self.stopwords])
         word = words[0][1]
-        return words if fold(word) not in self.stopwords or (chunk.isupper() and word[1:]) else ()
+        is_acronym = chunk.isupper() and len(word) > 1
+        return words if is_acronym or fold(word) not in self.stopwords else ()
 
     def main_verb(self, name: Sequence[Word]) -> str:
         """The stem of the verb in a tool's name, or "". A verb that cannot be a noun decides."""
@@ -113,7 +119,7 @@ class Vocabulary:
         return verbs[0] if verbs else ""
 
     def opposite_verbs(self, stem: str) -> frozenset[str]:
-        """The verbs that one must not be taken for, however near it is to them."""
+        """The verbs that this verb must never be expanded to, however near they are in meaning."""
         opposites = self._opposites.get(stem, frozenset())
         if stem in self.reading_verbs:
             return self.writing_verbs
@@ -122,4 +128,5 @@ class Vocabulary:
 
 @cache
 def vocabulary() -> Vocabulary:
+    """The packaged vocabulary, which is read on first use."""
     return Vocabulary(PATH.read_text(encoding="utf-8"))

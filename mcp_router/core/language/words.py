@@ -1,4 +1,4 @@
-"""Text into words, and words into the stems that are compared."""
+"""Splitting text into words, and reducing words to the stems that the ranking compares."""
 
 import re
 import sys
@@ -23,7 +23,7 @@ _VOWEL_SIGNS = "\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
 _RUN = re.compile(rf"([{_PAIRED}]+)|([{_KATAKANA}]+)|((?:[^\W_{_UNSPACED}]|[{_VOWEL_SIGNS}])+)")
 _ASCII_RUN = re.compile("[A-Za-z0-9]+")
 _IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
-# Over a word's case pattern: getURLs is "aaaAAAa", and splits as "aaa", "AAAa".
+# Matched against a word's pattern of cases: getURLs is "aaaAAAa", and splits as "aaa", "AAAa".
 _CASE_PART = re.compile(r"A{2,}a(?!a)|A+(?!a)0*|A?[a0]+|A")
 _ACCENTS = dict.fromkeys([*range(0x300, 0x370), *range(0x591, 0x5C8), *range(0x64B, 0x660)])
 _STROKES = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ı": "i", "œ": "oe", "æ": "ae"})
@@ -44,7 +44,7 @@ _stemming = threading.Lock()  # a Snowball stemmer keeps state between calls
 
 
 def _normalized(form: Literal["NFC", "NFKC", "NFKD"], text: str) -> str:
-    """A slice at a time, since sorting a run of combining marks takes quadratic time."""
+    """Normalize in slices, since sorting a long run of combining marks takes quadratic time."""
     size = _NORMALIZED_AT_ONCE
     return "".join([normalize(form, text[at : at + size]) for at in range(0, len(text), size)])
 
@@ -58,6 +58,7 @@ def fold(text: str) -> str:
 
 
 def stem(word: str) -> str:
+    """A word's Snowball stem, without case or accents. A very long word is only folded."""
     if len(word) > _LONGEST_STEMMED:
         return fold(word)
     with _stemming:
@@ -98,7 +99,7 @@ def split_chunk(chunk: str) -> tuple[Word, ...]:
         return tuple([word for run in _ASCII_RUN.findall(chunk) for word in _runs[run]])
     found: list[Word] = []
     for paired, katakana, spaced in _RUN.findall(_normalized("NFKC", chunk)):
-        if paired:  # in reading order, so that a longer word is a run of its grams
+        if paired:  # characters and pairs in reading order, so that a word's n-grams are adjacent
             grams = [paired[at // 2 : (at + 3) // 2] for at in range(2 * len(paired) - 1)]
             found += [(gram, gram) for gram in grams]
         elif katakana:
@@ -110,12 +111,12 @@ def split_chunk(chunk: str) -> tuple[Word, ...]:
 
 
 def split_compound(word: Word) -> tuple[Word, ...]:
-    """The English words that are run together in one such as "listwarehouses", or else itself."""
+    """The word, followed by any English words that are run together in it ("listwarehouses")."""
     written = word[1]
     is_plain = len(written) <= _LONGEST_STEMMED and written.isascii() and written.isalpha()
-    if is_plain and not related_words().is_english(word[0]) and (parts := _parts(written)):
-        return (word, *((stem(part), part) for part in parts))
-    return (word,)
+    if not is_plain or related_words().is_english(word[0]):
+        return (word,)
+    return (word, *((stem(part), part) for part in _parts(written)))
 
 
 @lru_cache(maxsize=4096)
@@ -133,8 +134,10 @@ def _parts(letters: str) -> tuple[str, ...]:
 
 
 def is_unspaced(word: str) -> bool:
+    """Whether the word is in a script that is indexed by n-grams, such as Chinese or Thai."""
     return not word.isascii() and _IS_UNSPACED.match(word) is not None
 
 
 def stems(text: str) -> list[str]:
+    """The stem of each word of a text, in order, stopwords included."""
     return [stem for chunk in text.split() for stem, _ in split_chunk(chunk)]

@@ -23,24 +23,30 @@ _DEPRECATED = re.compile(
 
 
 class Document:
-    """Each field's stems, in order. `product` is the phrasebook's name for the tool's server."""
+    """The stems of each of a tool's fields, in order.
+
+    `product` is the phrasebook's name for the tool's server, such as "GitHub".
+    """
 
     def __init__(self, tool: ToolProfile, product: str = "") -> None:
         words = vocabulary().content_words
         hints = tool.annotations or {}
         name = list(chain.from_iterable(map(split_compound, words(tool.name))))
         titles = words(f"{tool.title} {hints.get('title') or ''}")
-        tags = words(" ".join(tool.tags)) + _beyond(name, titles)
+        tags = words(" ".join(tool.tags)) + _new_words(name, titles)
         server = words(tool.server)
-        server += _beyond(server, words(product))
+        server += _new_words(server, words(product))
         description = words(tool.description)
         parameters = words(" ".join(_parameter_texts(tool.input_schema)))
         examples = words(" ".join(tool.examples))
         self.written = dict(chain(parameters, server, tags, description, name))
-        """Each stem as the tool has it, its name's spelling winning."""
+        """For each stem outside the examples, the word as written. The name's spelling wins."""
         self.written_in_examples = dict(examples)
-        self.name, self.tags, self.server = _stems(name), _stems(tags), _stems(server)
-        self.description, self.parameters = _stems(description), _stems(parameters)
+        self.name = _stems(name)
+        self.tags = _stems(tags)
+        self.server = _stems(server)
+        self.description = _stems(description)
+        self.parameters = _stems(parameters)
         self.examples = _stems(examples)
         self.server_name = tool.server
         self.job = job_of(tool, description, self.server)
@@ -51,12 +57,12 @@ class Document:
 
     @cached_property
     def required(self) -> frozenset[str]:
-        """The stems of the names of its required parameters."""
+        """The stems of the names of the tool's required parameters."""
         return frozenset(stems(" ".join(required_by(self._schema, self._schema))))
 
     @cached_property
     def gets_one_thing(self) -> bool:
-        """Whether it reads the one thing that it is given, and does not search or list."""
+        """Whether the tool reads one thing that its arguments name, and is no search or list."""
         noun = self.job.noun[1]
         is_plural = noun.endswith("s") and not noun.endswith(("ss", "us"))
         takes_arguments = bool(self.required) or self._schema is None
@@ -69,8 +75,8 @@ def _stems(words: Sequence[Word]) -> tuple[str, ...]:
     return tuple(map(itemgetter(0), words))
 
 
-def _beyond(known: Sequence[Word], words: Sequence[Word]) -> list[Word]:
-    """The words that add something, once each."""
+def _new_words(known: Sequence[Word], words: Sequence[Word]) -> list[Word]:
+    """The words whose stems are not among those of `known`, once each."""
     had = dict(known)
     return [word for word in dict(words).items() if word[0] not in had]
 

@@ -22,7 +22,7 @@ _MOST_SPARE_VECTORS = 10_000
 
 
 class EmbeddingError(Exception):
-    """An `embed_fn` failed. The message is only the error's type, as its words may hold a key."""
+    """An `embed_fn` failed. Only the error's type is kept, as its message may hold an API key."""
 
 
 class Embedder:
@@ -30,8 +30,9 @@ class Embedder:
 
     Args:
         embed_fn: The user's function.
-        on_fault: Is told of each failure. Without it, a catalog embeds its tools when it is made,
-            and a failure is raised there. With it, a catalog tries again on each query.
+        on_fault: Called with the error's type after each failure. Without `on_fault`, a catalog
+            embeds its tools when it is made, and a failure is raised there. With `on_fault`, the
+            tools are embedded at the first query, and again at each query until that succeeds.
     """
 
     def __init__(self, embed_fn: EmbedFn, on_fault: Callable[[str], None] | None = None) -> None:
@@ -89,13 +90,14 @@ class Embeddings:
     """The vectors of one catalog's tools."""
 
     def __init__(self, tools: Sequence[ToolProfile], embedder: Embedder) -> None:
-        self._tools, self._embedder = tools, embedder
+        self._tools = tools
+        self._embedder = embedder
         self._vectors = [] if embedder.on_fault else embedder.of_tools(tools)
         self._latest: tuple[list[str], list[Vector]] = [], []
         """The last query's texts and vectors. Callers often try one query under several floors."""
 
     def similarities(self, texts: list[str], competing: Sequence[int]) -> dict[str, list[float]]:
-        """For each text, how far each tool stands out: 0 is the median tool, 1 the text itself.
+        """For each text, each tool's similarity: 0 up to the median tool's, and 1 if identical.
 
         Raises:
             EmbeddingError: The `embed_fn` failed.
@@ -104,7 +106,8 @@ class Embeddings:
             self._vectors = self._vectors or self._embedder.of_tools(self._tools)
             latest = self._latest
             if latest[0] != texts:
-                latest = self._latest = texts, self._embedder(texts)
+                latest = texts, self._embedder(texts)
+                self._latest = latest
         except Exception as error:  # the user's function may fail in any way
             if self._embedder.on_fault:
                 self._embedder.on_fault(type(error).__name__)

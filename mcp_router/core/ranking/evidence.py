@@ -1,4 +1,4 @@
-"""Reading a ranking back: which words gave a tool its match, and which met nothing."""
+"""The evidence for a ranking: which of the query's words matched a tool, and which matched none."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from mcp_router.core.ranking.retrieval import Retriever
 
 LONGEST_WORD = 60
 _MOST_MATCHED = 24
-_CLOSE_ENOUGH_TO_SHOW = 0.15  # fainter likenesses would bury the evidence that counts
+_CLOSE_ENOUGH_TO_SHOW = 0.15  # weaker expansions would crowd out the words that matter
 
 
 class Evidence(NamedTuple):
@@ -17,7 +17,7 @@ class Evidence(NamedTuple):
 
     word: str
     met: str
-    """The tool's word, as the tool has it."""
+    """The tool's word that matched, as the tool spells it."""
     closeness: float
     relation: Relation
     in_example: bool
@@ -46,7 +46,7 @@ def evidence_for(position: int, steps: Iterable[Step], retriever: Retriever) -> 
 
 
 def matched_words(position: int, steps: Iterable[Step], retriever: Retriever) -> dict[str, str]:
-    """The query's words, each with the word of this tool that gave it most."""
+    """The query's words, each with the tool's word that matched it best."""
     pairs: dict[str, str] = {}
     for each in evidence_for(position, steps, retriever):
         if each.closeness >= _CLOSE_ENOUGH_TO_SHOW and len(pairs) < _MOST_MATCHED:

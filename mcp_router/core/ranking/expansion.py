@@ -1,4 +1,4 @@
-"""The one table of what a query's word may stand for."""
+"""Query expansion: the catalog's words that a query's word may stand for."""
 
 from collections.abc import Container, Sequence
 from typing import Literal
@@ -13,7 +13,7 @@ Expansion = tuple[float, Relation]
 
 
 def expansions(stem: str, known: Container[str], index: InvertedIndex) -> dict[str, Expansion]:
-    """The stems in `known` that this one may stand for, each by its closest relation."""
+    """The stems in `known` that `stem` may stand for, each with its closest relation."""
     table, words, weights = related_words(), vocabulary(), index.weights
     opposites = words.opposite_verbs(stem)  # to an embedding model, "read" is near "write"
     found: dict[str, Expansion] = {

@@ -1,7 +1,8 @@
-"""Rerank: each of a tool's features multiplies its BM25F by 1 + weight × value.
+"""The ranking's third stage, reranking: each feature multiplies a BM25F by 1 + weight × value.
 
-A feature's weight is the field of `Weights` that has its name. The prior and the penalties hold for
-every tool. The others only ever raise a match, so it is enough to work them out for the best few.
+A feature's weight is the field of `Weights` that has the feature's name. The prior and the
+penalties apply to every tool. The features in `FEATURES` can only raise a match, so they are
+computed only for the best few tools, which are called the *candidates*.
 """
 
 import math
@@ -39,7 +40,7 @@ def intent_values(effect: Effect, change: float) -> dict[str, float]:
     if effect is Effect.UNKNOWN:
         return {}
     if effect is Effect.READS:
-        # To lead with a read does no harm, so a reading tool loses little until the step is sure.
+        # Ranking a read first does no harm, so the penalty is small unless a change is near sure.
         return {"unasked_read": max(0.0, 2 * change - 1) ** 2}
     values = {"unasked_change": max(0.0, 1 - 2 * change)}
     if effect is Effect.DESTROYS:
@@ -48,7 +49,7 @@ def intent_values(effect: Effect, change: float) -> dict[str, float]:
 
 
 class Priors:
-    """Each tool's prior, which is the product of the factors of the two kinds of feature above."""
+    """Each tool's prior: the product of the factors of `fixed_values` and `intent_values`."""
 
     def __init__(self, tools: Sequence[ToolProfile], index: InvertedIndex) -> None:
         self._weights = index.weights
@@ -84,13 +85,13 @@ def ruled_out_by(verbs: Sequence[str], index: InvertedIndex) -> set[int]:
 
 
 class Situation(NamedTuple):
-    """All that a candidate's feature may look at."""
+    """The inputs of the features, for one step."""
 
     step: Step
     bm25: list[float]
     """Each tool's BM25F for this step."""
     context: list[list[float]]
-    """Each tool's BM25F for each other step that comes before this step's "then"."""
+    """Each tool's BM25F for each other step of this stage or an earlier stage."""
     similarity: list[float]
     """Each tool's similarity to the step. Without an `embed_fn` it is empty."""
     reading: Reading
@@ -100,12 +101,12 @@ class Situation(NamedTuple):
 
     @property
     def just_used(self) -> int | None:
-        """The last tool, unless it is asked for again. People seldom want one twice running."""
+        """The last tool, which is penalised as seldom wanted twice, unless it is asked for."""
         return None if self.reading.repeats else self.last_tool
 
 
 def name_covered(situation: Situation, candidates: list[int]) -> list[float]:
-    """How much of what the tool's name says the step says too."""
+    """The share of each candidate's name that the step's terms match, weighted by salience."""
     covered: dict[str, float] = {}
     for stem, term in situation.step.terms.items():
         for other, closeness in situation.retriever.hits[stem].in_names:
@@ -123,7 +124,7 @@ def name_covered(situation: Situation, candidates: list[int]) -> list[float]:
 
 
 def context(situation: Situation, candidates: list[int]) -> list[float]:
-    """The tool's BM25F in the other steps, as a multiple of that in this one."""
+    """Each candidate's BM25F in the other steps, as a multiple of its BM25F in this step."""
     if not situation.context:
         return []
     values = []
@@ -136,7 +137,7 @@ def context(situation: Situation, candidates: list[int]) -> list[float]:
 
 
 def same_noun(situation: Situation, candidates: list[int]) -> list[float]:
-    """Whether the step says what the tool acts on, and agrees with it on "issue" or "issues"."""
+    """Whether the step has the noun that the tool acts on, in the same number (issue, issues)."""
     documents = situation.retriever.index.documents
     terms = situation.step.terms.items()
     said = {(stem, term.word.endswith("s")) for stem, term in terms if term.origin}
@@ -144,9 +145,10 @@ def same_noun(situation: Situation, candidates: list[int]) -> list[float]:
 
 
 def reads_one(situation: Situation, candidates: list[int]) -> list[float]:
-    """Whether the tool gets the thing that the step points at, as "fix OPS-41" points at a ticket.
+    """Whether the tool gets the thing that the step refers to, as "fix OPS-41" does to a ticket.
 
-    It is a half for any tool that gets one thing, and more as the step says what that thing is.
+    The value is 0.5 for any tool that gets one thing, and rises to 1 as the step names that kind of
+    thing. It is then scaled by how sure it is that the step asks for a read.
     """
     step, documents = situation.step, situation.retriever.index.documents
     if not step.surely_reads or step.says_what_to_read:
@@ -176,14 +178,14 @@ def _servers_named(situation: Situation) -> set[str]:
     by_stem = situation.retriever.index.servers_by_stem
     servers: set[str] = set()
     for stem, term in situation.step.terms.items():
-        # Not by what a word stands for: "notes.txt" does not name a server "files".
+        # Only the query's literal words count: "notes.txt" does not name a server "files".
         if stem in by_stem and term.origin == stem and stem in stems(term.word):
             servers |= by_stem[stem]
     return servers
 
 
 def last_tool(situation: Situation, candidates: list[int]) -> list[float]:
-    """The reading's reliance, for the tool that it asks for again."""
+    """The reading's reliance for the tool used last, if the message asks to repeat that call."""
     if not situation.reading.repeats:
         return []
     reliance, last = situation.reading.reliance, situation.last_tool
@@ -191,16 +193,20 @@ def last_tool(situation: Situation, candidates: list[int]) -> list[float]:
 
 
 def last_server(situation: Situation, candidates: list[int]) -> list[float]:
-    """The reading's reliance, for the tools of the server used last, unless it names another."""
-    if situation.last_tool is None or not (last := situation.tools[situation.last_tool].server):
+    """The reading's reliance for the last server's tools, unless the step names another server."""
+    if situation.last_tool is None:
+        return []
+    last = situation.tools[situation.last_tool].server
+    if not last:
         return []
     reliance = situation.reading.reliance
-    if (named := _servers_named(situation)) and last not in named:
+    named = _servers_named(situation)
+    if named and last not in named:
         return []
     return [reliance if situation.tools[at].server == last else 0.0 for at in candidates]
 
 
-# Each gives every candidate a value, or gives none where it does not apply.
+# Each function returns a value for every candidate, or [] if the feature does not apply.
 FEATURES: dict[str, Callable[[Situation, list[int]], list[float]]] = {
     "name_covered": name_covered,
     "context": context,
@@ -241,7 +247,11 @@ class Reranked(NamedTuple):
 
 
 def rerank(situation: Situation, prior: list[float], ruled_out: set[int]) -> Reranked:
-    """Match one step. Candidates are chosen by score, so that none is lost among its likes."""
+    """Compute every tool's match for one step.
+
+    Candidates are chosen by a threshold and not by a count, so that no tool is cut off from among
+    many tools that score alike.
+    """
     weights = situation.retriever.index.weights
     if ruled_out or situation.just_used is not None:
         prior = prior.copy()
@@ -277,7 +287,7 @@ def rerank(situation: Situation, prior: list[float], ruled_out: set[int]) -> Rer
 
 def _with_similarity(result: Reranked, situation: Situation, prior: list[float]) -> Reranked:
     weights = situation.retriever.index.weights
-    # A follow-up such as "yes, do" does not say what it is about, so its own meaning counts less.
+    # A follow-up such as "yes, do" does not say what it is about, so its embedding counts less.
     trust = 1 - weights.semantic_reliance * situation.reading.reliance
     similarities = [trust * each for each in map(mul, situation.similarity, prior)]
     points = weights.semantic * max(weights.full_fit, result.top)

@@ -1,4 +1,8 @@
-"""Decide, first: how well does the best match answer the query, and does it want a tool at all?"""
+"""Two judgements of a whole query, from which `decision.py` computes scores and relevances.
+
+The *fit* is how well the best match answers the query. The *need* is the probability that a
+person's message wants a tool at all.
+"""
 
 import math
 from collections.abc import Sequence
@@ -9,7 +13,7 @@ from mcp_router.core.ranking.query import Step
 from mcp_router.core.ranking.retrieval import Retriever
 from mcp_router.core.ranking.weights import Weights
 
-_LEAST_FIT = 0.01  # for its logarithm
+_LEAST_FIT = 0.01  # the logarithm of the fit must be finite
 
 
 def fit_of(results: Sequence[Reranked], steps: Sequence[Step], retriever: Retriever) -> float:
@@ -30,7 +34,7 @@ def _fit_by_words(best: float, steps: Sequence[Step], retriever: Retriever) -> f
     for step in steps:
         closest: dict[str, float] = {}
         for stem, term in step.terms.items():
-            # What a phrase stands for is said once, by the phrase.
+            # A phrase and the terms that it stands for are counted once, under the phrase's stem.
             origin = term.origin if term.origin in step.terms else stem
             closest[origin] = max(closest.get(origin, 0.0), hits[stem].closest)
         for stem, closeness in closest.items():
@@ -41,7 +45,7 @@ def _fit_by_words(best: float, steps: Sequence[Step], retriever: Retriever) -> f
             familiar += weight * found.importance * closeness
     if not importance:
         return 0.0
-    # Words that the catalog has nothing for are a sign that the task is foreign to it.
+    # Words that match nothing in the catalog are a sign that no tool does the task.
     familiarity = math.pow(familiar / importance, weights.familiarity_power)
     outright = familiarity * best / (salience / count) / weights.full_fit
     cover = best / importance / weights.full_cover
@@ -49,6 +53,6 @@ def _fit_by_words(best: float, steps: Sequence[Step], retriever: Retriever) -> f
 
 
 def need_of(wants: float, fit: float, weights: Weights) -> float:
-    """How likely a person's message is to want a tool. `wants` is what its wording says."""
+    """The probability that a message wants a tool. `wants` is the log-odds from its wording."""
     by_fit = weights.chat_fit * math.log(max(fit, _LEAST_FIT))
     return probability(weights.chat_words * wants + by_fit + weights.chat_bias)

@@ -14,7 +14,7 @@ LISTS = frozenset(stems("list"))
 _FETCHES = SEARCHES | LISTS | frozenset(stems("get fetch read retrieve"))
 _FILLERS = frozenset(stems("api all id info mcp new tool v1 v2 v3"))
 _PREPOSITIONS = frozenset({"by", "for", "from", "in", "into", "of", "on", "to", "with"})
-_OPENING_WORDS = 5  # of a description, which say what a tool with no verb in its name acts on
+_OPENING_WORDS = 5  # so many of a description's first words are taken to say what the tool does
 
 
 class Effect(Enum):
@@ -32,11 +32,11 @@ class Job(NamedTuple):
     effect: Effect
     verb: str
     noun: Word
-    """What its name says that it acts on: "subtask" in `createSubtaskForTask`."""
+    """What the tool acts on, according to its name: "subtask" in `createSubtaskForTask`."""
     things: frozenset[str]
-    """All that it may be about."""
+    """The stems of everything that the tool may act on."""
     described: frozenset[str]
-    """The opening words of its description."""
+    """The opening words of the tool's description."""
 
     @property
     def writes(self) -> bool:
@@ -86,7 +86,7 @@ def is_same_job(job: Job, other: Job) -> bool:
 def _is_same_subject(job: Job, other: Job) -> bool:
     if not job.things or not other.things or other.things & _with_like_words(job.things):
         return True
-    # A wrong read does no harm, so for a read it is enough that a description has the other's noun.
+    # A wrong read does no harm, so it is enough that one tool's description has the other's noun.
     is_described = bool(job.things & other.described or other.things & job.described)
     return job.effect is Effect.READS and is_described
 

@@ -17,18 +17,21 @@ _SHORTEST_ID = 6
 
 
 class _Finder(NamedTuple):
+    """A tool that searches or lists, and so may find an id."""
+
     position: int
     things: frozenset[str]
-    """The stems of what its name says that it finds. A general search has none."""
+    """The stems of what the tool finds, according to its name. A general search has none."""
     needs: list[frozenset[str]]
     lists: bool
 
 
 class LookUps:
-    """A catalog's search and list tools, by server. A server is read when it is first asked for."""
+    """A catalog's search and list tools, by server. Each server is analysed on first use."""
 
     def __init__(self, tools: Sequence[ToolProfile], documents: Sequence[Document]) -> None:
-        self._tools, self._documents = tools, documents
+        self._tools = tools
+        self._documents = documents
         self._servers: dict[str, list[int]] = defaultdict(list)
         for position, tool in enumerate(tools):
             self._servers[tool.server].append(position)
@@ -36,7 +39,7 @@ class LookUps:
         self._found: dict[int, list[int]] = {}
 
     def needed_by(self, position: int, chunks: list[Chunk], excluded: Container[int]) -> int | None:
-        """The tool that finds an id which this one requires, unless the message has an id."""
+        """The tool that finds an id for the tool at `position`, unless the message has an id."""
         if position not in self._found:
             self._found[position] = self._find(position)
         for finder in self._found[position]:
@@ -45,16 +48,16 @@ class LookUps:
         return None
 
     def _find(self, position: int) -> list[int]:
-        """The tools that would do, best first."""
+        """The tools that could find an id which the tool at `position` requires, best first."""
         ranked = []
         for order, thing in enumerate(self._ids_required_by(position)):
             for finder in self._finders_of(self._tools[position].server):
                 if finder.position == position or thing in finder.needs:
                     continue
                 if finder.things & thing or not (finder.things or finder.lists):
-                    beside = len(finder.things ^ thing)
-                    merit = not finder.things, len(finder.needs), beside, order, finder.lists
-                    ranked.append((merit, finder.position))
+                    unshared = len(finder.things ^ thing)
+                    sort_key = not finder.things, len(finder.needs), unshared, order, finder.lists
+                    ranked.append((sort_key, finder.position))
         return [finder for _, finder in sorted(ranked)]
 
     def _finders_of(self, server: str) -> list[_Finder]:
@@ -70,7 +73,10 @@ class LookUps:
         return self._finders[server]
 
     def _ids_required_by(self, position: int) -> list[frozenset[str]]:
-        """What each required id is of. A bare `id` is of whatever the tool's name is about."""
+        """For each required id, the stems of what it identifies: "channel" for `channel_id`.
+
+        A bare `id` identifies whatever the tool's name is about.
+        """
         schema = self._tools[position].input_schema
         things = []
         for name in required_by(schema, schema):

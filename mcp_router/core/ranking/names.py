@@ -20,12 +20,12 @@ _SHORTEST_EXAMPLE, _LONGEST_REPEAT = 3, 16  # in words
 
 
 def _key(name: str) -> str:
-    """The same for get_user, getUser, GET-USER and "Get user"."""
+    """A form of a name that is the same for get_user, getUser, GET-USER and "Get user"."""
     return _NOT_ALPHANUMERIC.sub("", fold(name))
 
 
 class NameIndex:
-    """The tools by id and by name. To repeat one of a tool's own examples is to name it too."""
+    """The tools by id, by name and by example. A query that repeats an example names its tool."""
 
     def __init__(self, tools: Sequence[ToolProfile]) -> None:
         self._tools = tools
@@ -42,7 +42,9 @@ class NameIndex:
         """The position of each tool that the query names, and the words that name it."""
         query = query.strip()
         is_payload = len(chunks) == 1 and not _may_name(chunks[0])
-        if whole := (not is_payload and self._exactly(query)) or self._repeated(query, chunks):
+        whole = [] if is_payload else self._exactly(query)
+        whole = whole or self._repeated(query, chunks)
+        if whole:
             return dict.fromkeys(whole, query)
         names = self._names_in(chunks)
         if not names:
@@ -59,13 +61,13 @@ class NameIndex:
     def _names_in(self, chunks: Sequence[Chunk]) -> dict[str, list[int]]:
         names = {}
         for chunk in chunks:
-            is_plain = chunk.text.isascii() and chunk.text.isalpha()  # most are, and are no name
+            is_plain = chunk.text.isascii() and chunk.text.isalpha()  # a fast path for most words
             if (is_plain and chunk.bare not in self._by_name) or not _may_name(chunk):
                 continue
             for word in _IDENTIFIER.findall(chunk.text):
-                if word.lower() not in vocabulary().stopwords and (
-                    found := self._behind_prefix(word)
-                ):
+                if word.lower() in vocabulary().stopwords:
+                    continue
+                if found := self._behind_prefix(word):
                     names[word] = found
         return names
 
@@ -77,19 +79,21 @@ class NameIndex:
             return found
         if len(chunks) > _LONGEST_REPEAT:
             return []
-        keys, verbs = [_key(chunk.bare) for chunk in chunks], vocabulary().sure_verbs
+        keys = [_key(chunk.bare) for chunk in chunks]
+        verbs = vocabulary().sure_verbs
         shortest = max(_SHORTEST_EXAMPLE, math.ceil(len(chunks) / 2))
         for length in range(len(chunks) - 1, shortest - 1, -1):
             for start in range(len(chunks) - length + 1):
                 found = self._by_example.get("".join(keys[start : start + length]))
                 rest = [*chunks[:start], *chunks[start + length :]]
-                # "Who is on call tonight?" is still the example. Another verb or a "not" is not.
+                # Extra words, as in "who is on call tonight?", may surround an example. But another
+                # verb or a negation makes the query a different request.
                 if found and not any(each.bare in verbs or each.is_ruled_out for each in rest):
                     return found
         return []
 
     def _behind_prefix(self, word: str) -> list[int]:
-        """The tools that `word` names, with as little cut from its front as it takes."""
+        """The tools that `word` names, after the shortest prefix (such as `mcp__`) is removed."""
         if (found := self._exactly(word)) or word.isalpha() or len(word) > _LONGEST_NAME:
             return found
         for prefix in _PREFIX_END.finditer(word):
@@ -100,7 +104,7 @@ class NameIndex:
         return []
 
     def _exactly(self, name: str) -> list[int]:
-        """Where names differ only in style, the one spelt as asked."""
+        """The tools with this name in any style. Of several, an exact spelling is preferred."""
         found = self._by_name.get(_key(name), [])
         if len(found) < 2:
             return found
@@ -108,8 +112,12 @@ class NameIndex:
 
 
 def _may_name(chunk: Chunk) -> bool:
-    """A name in a URL, a path or a quotation is payload. One alone in backticks is not."""
-    if not chunk.stems:  # it was negated
+    """Whether a chunk may name a tool.
+
+    A URL, an email address, a path or a quotation is only data, unless the quotation is a single
+    word in backticks.
+    """
+    if not chunk.stems:  # a negated word has lost its stems
         return False
     if chunk.is_quoted and not chunk.text[0] == chunk.text[-1] == "`":
         return False

@@ -1,4 +1,4 @@
-"""The inverted index: for each stem, the tools that have it, and how much."""
+"""The inverted index: for each stem, its frequency in each tool that has it."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ Postings = dict[int, float]
 
 
 class InvertedIndex:
-    """What is computed once for a catalog."""
+    """A catalog's postings and word statistics, which depend on no query and no policy."""
 
     def __init__(self, documents: Sequence[Document], weights: Weights) -> None:
         self.documents = documents
@@ -34,7 +34,7 @@ class InvertedIndex:
         self.name_stems = frozenset().union(*self.name_shares)
         examples = sum(min(1.0, len(each.examples) / _USUAL_EXAMPLE_WORDS) for each in documents)
         self.share_with_examples = round(examples / (len(documents) + weights.unseen_tools), 1)
-        """Roughly how many of the tools have a full set of examples, from 0 to 1."""
+        """Roughly the share of the tools that have a full set of examples, from 0 to 1."""
         self.servers_by_stem: dict[str, set[str]] = {}
         self.writers_by_verb: dict[str, list[int]] = {}
         for position, document in enumerate(documents):
@@ -44,7 +44,7 @@ class InvertedIndex:
                 self.servers_by_stem.setdefault(stem, set()).add(document.server_name)
 
     def salience(self, stem: str) -> float:
-        """How much a word says, whatever the catalog. A typical word's is 1."""
+        """How informative a word is, whatever the catalog. A typical word has 1."""
         listed = related_words().salience(stem)
         if is_unspaced(stem) and (len(stem) == 1 or not (listed or stem in self.postings)):
             return self.weights.fragment
@@ -53,6 +53,7 @@ class InvertedIndex:
 
     @cached_property
     def speller(self) -> Speller:
+        """The corrector of typos, which is built when a query first has an unknown word."""
         return Speller(self.postings)
 
     def _frequencies(self, document: Document) -> dict[str, float]:
@@ -77,7 +78,7 @@ class InvertedIndex:
         return frequencies
 
     def _shares(self, stems: Sequence[str]) -> dict[str, float]:
-        """Each stem's share of what the stems say together."""
+        """Each stem's share of the stems' total salience."""
         saliences = {stem: self.saliences[stem] for stem in stems}
         total = sum(saliences.values())
         return {stem: salience / total for stem, salience in saliences.items()}

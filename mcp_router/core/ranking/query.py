@@ -1,4 +1,4 @@
-"""Parse: a query as steps of weighted terms. Its text is read once, here."""
+"""The ranking's first stage, parsing: a query becomes steps, and each step weighted terms."""
 
 from collections.abc import Iterator, Sequence
 from itertools import count
@@ -12,7 +12,7 @@ from mcp_router.core.language.words import Word, is_unspaced, stem, stems
 from mcp_router.core.ranking.retrieval import Retriever, Term
 from mcp_router.core.request import Request
 
-_MOST_VALUES = 16  # looking for one among the tools reads their texts
+_MOST_VALUES = 16  # each look-up of a value scans the tools' texts, so their number is limited
 
 _Place = tuple[str, str, float]  # a stem, the chunk that it is in, and that chunk's weight
 
@@ -21,14 +21,14 @@ class Step(NamedTuple):
     """One thing that a message asks for."""
 
     terms: dict[str, Term]
-    """By stem."""
+    """The step's terms, by stem."""
     chunks: list[Chunk]
     stage: int
-    """How many times the query has said "then" before it."""
+    """How many times the query has said "then" before this step."""
     change: float = UNDECIDED
-    """How likely it is to ask for a change, and not for a read."""
+    """The probability that the step asks for a change rather than a read."""
     is_subject: bool = False
-    """Whether it is a whole long message, read as one step."""
+    """Whether this is the extra step that holds the whole of a long message."""
 
     @property
     def text(self) -> str:
@@ -37,12 +37,12 @@ class Step(NamedTuple):
 
     @property
     def surely_reads(self) -> float:
-        """From 0, if it may as well ask for a change, to 1."""
+        """How sure it is that the step asks for a read: 0 at even odds or worse, and at most 1."""
         return max(0.0, 1 - 2 * self.change)
 
     @property
     def says_what_to_read(self) -> bool:
-        """Whether it names what it wants, like "find the rating of 4711" or "which labels"."""
+        """Whether the step names what to read, as "find the rating" and "which labels" do."""
         if self.chunks and self.chunks[0].bare in ("what", "which", "list", "search"):
             return True
         words = vocabulary()
@@ -50,29 +50,30 @@ class Step(NamedTuple):
         return bool(verbs) and verbs[0].stems[0] in words.reading_verbs
 
     def is_context_of(self, step: "Step") -> bool:
-        """Whether this step may say what another is about."""
+        """Whether this step may say what `step` is about. A step after a later "then" cannot."""
         if self is step or self.is_subject or step.is_subject:
             return False
         return self.stage <= step.stage
 
 
 class Reading(NamedTuple):
-    """One way to take a message."""
+    """One interpretation of a message: as a new request, or as a follow-up."""
 
     steps: list[Step]
     likelihood: float = 1.0
-    """Beside the likeliest reading's, which is 1."""
+    """The likelihood relative to that of the likeliest reading, which has 1."""
     reliance: float = 0.0
-    """From 0 to 1, how far it leans on the conversation."""
+    """From 0 to 1, how much the reading borrows from the earlier messages."""
     repeats: bool = False
-    """Whether it asks for the last action again."""
+    """Whether the message asks for the last action again."""
 
 
 class Parser:
-    """Reads a request's texts, for one catalog."""
+    """Turns one request's texts into steps. A term's weight can depend on the catalog."""
 
     def __init__(self, request: Request, retriever: Retriever) -> None:
-        self._weights = weights = retriever.index.weights
+        weights = retriever.index.weights
+        self._weights = weights
         self._retriever = retriever
         self._values_looked_up = count()
         self._ignored = stems(" ".join(request.extra_stopwords))
@@ -83,9 +84,9 @@ class Parser:
             self._phrases.append((Phrases.from_aliases(request.aliases), 1.0))
 
     def request_steps(self, message: Message) -> list[Step]:
-        """The steps of the query itself, each with whether it reads or changes."""
+        """The steps of the query itself, each with the probability that it asks for a change."""
         steps = self.steps(message)
-        # A list of requests is long too, but it has no one subject.
+        # A long message is also read as a whole, unless it is long only as a list of requests.
         requests = 1 + sum([chunk.announces_a_request for chunk in message.chunks])
         if len(steps) > 1 and len(message.chunks) >= requests * self._weights.long_request:
             terms = self._terms(message.chunks, _has_payload(message))
@@ -94,7 +95,8 @@ class Parser:
 
     def steps(self, message: Message) -> list[Step]:
         """Any message's steps, some of which may have no term."""
-        steps, stage = [], 0
+        steps = []
+        stage = 0
         for chunks in split_steps(message.chunks):
             steps.append(Step(self._terms(chunks, _has_payload(message)), chunks, stage))
             if chunks and chunks[-1].is_then:
@@ -109,7 +111,8 @@ class Parser:
 
     def _add_what_was_changed(self, step: Step) -> None:
         """Add what the step's verb acts on. "Was 231 merged?" is about a GitHub pull request."""
-        index, hits = self._retriever.index, self._retriever.hits
+        index = self._retriever.index
+        hits = self._retriever.hits
         writers = [at for verb in step.terms for at in index.writers_by_verb.get(verb, ())]
         writers = [at for at in writers if at not in self._retriever.excluded]
         if not writers:
@@ -143,22 +146,22 @@ class Parser:
             for words, weight in senses:
                 for term, word in words:
                     faded = weight / (1 + self._weights.fade * len(terms))
-                    if term not in self._ignored and (
-                        term not in terms or faded > terms[term].weight
-                    ):
+                    if term in self._ignored:
+                        continue
+                    if term not in terms or faded > terms[term].weight:
                         terms[term] = Term(faded, word, term)
         self._add_phrases(terms, places)
         return terms
 
     def _is_unknown(self, chunk: Chunk) -> bool:
-        """With a capital in mid-sentence, such a word names a person or a place."""
+        """Whether no tool has the word. Capitalised in mid-sentence, it is then a proper name."""
         return not chunk.is_foreign and not any(map(self._retriever.has, chunk.stems))
 
     def _add_phrases(self, terms: dict[str, Term], places: list[_Place]) -> None:
         fading = 1 + self._weights.fade * len(terms)
         for said, meant, phrase, weight in self._meanings(places):
             origin = next((term for term in said if term in terms), None)
-            for gram in filter(is_unspaced, terms.keys() & said):  # together they are one word
+            for gram in filter(is_unspaced, terms.keys() & said):  # n-grams of a single word
                 terms[gram] = terms[gram]._replace(origin=origin or gram)
             for term in meant:
                 terms.setdefault(term, Term(weight / fading, phrase, origin or term))
@@ -166,8 +169,13 @@ class Parser:
     def _senses(
         self, chunk: Chunk, kind: str, weight: float, has_payload: bool
     ) -> list[tuple[Sequence[Word], float]]:
-        """A value as its words and as its kind. The words lead if they are one tool's words."""
-        weights, as_kind = self._weights, [(stem(kind), chunk.bare)]
+        """Two weighted senses of a value such as a path: its own words, and its kind ("file").
+
+        The words usually count little. They count fully if a tool's text has them in a row, since
+        "read/write" is then ordinary wording and not the name of a repository.
+        """
+        weights = self._weights
+        as_kind = [(stem(kind), chunk.bare)]
         if kind == "url" and (said := self._words_of_link(chunk)):
             return [(said, weight)]
         is_ambiguous = kind in AMBIGUOUS_KINDS and chunk.bare[0].isalnum() and chunk.content
@@ -176,16 +184,15 @@ class Parser:
             for words in (chunk.content, [(stem(joined), chunk.bare)]):
                 if self._retriever.one_tool_has([term for term, _ in words]):
                     # A file that a tool's text mentions is a file all the same.
-                    return [
-                        (words, weight),
-                        (as_kind, weight if kind == "file" else weights.literal),
-                    ]
+                    kind_weight = weight if kind == "file" else weights.literal
+                    return [(words, weight), (as_kind, kind_weight)]
         return [(chunk.content, weights.literal if has_payload else 1.0), (as_kind, 1.0)]
 
     def _words_of_link(self, chunk: Chunk) -> list[Word]:
-        """For a link into one of the servers' products: that server, and the kind of thing."""
+        """The server that a link's host names, and the kind of thing in its path, or else []."""
         host, thing = parts_of_link(chunk.text.strip("<>()[]\"'`.,;:?!"))
-        words, retriever = vocabulary().content_words, self._retriever
+        words = vocabulary().content_words
+        retriever = self._retriever
         servers = [word for word in words(host) if word[0] in retriever.index.servers_by_stem]
         if not any(retriever.has(stem) for stem, _ in servers):
             return []
@@ -193,7 +200,7 @@ class Parser:
         return servers + [(stem, word.removesuffix("s")) for stem, word in words(thing)]
 
     def _meanings(self, places: list[_Place]) -> Iterator[tuple[list[str], list[str], str, float]]:
-        """Each known phrase: its stems, those that it stands for, its text and their weight."""
+        """For each known phrase in a step: its stems, its meaning's stems, its text and weight."""
         for table, strength in self._phrases:
             for start, (first, _, weight) in enumerate(places):
                 if first not in table.by_first_stem or first in self._ignored:
@@ -206,5 +213,9 @@ class Parser:
 
 
 def _has_payload(message: Message) -> bool:
-    """Whether its values and quotations are only payload. Alone, they are the request itself."""
+    """Whether the message has words besides its values and quotations.
+
+    If so, the values and quotations are *payload*: arguments for a tool, which say little about
+    which tool is wanted. If not, they are the request itself.
+    """
     return any(chunk.content and not chunk.kind and not chunk.is_quoted for chunk in message.chunks)

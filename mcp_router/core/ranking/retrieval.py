@@ -1,4 +1,24 @@
-"""Retrieve: BM25F over the tools that compete."""
+"""The ranking's second stage, retrieval: BM25F over the tools that policy lets compete.
+
+A query's term q matches a tool t through its *expansions* e. These are q itself and the catalog's
+words that q may stand for, each with a *closeness* from 0 to 1 (see `expansion.py`).
+
+    f(e, t)          = the sum over t's fields of the field's weight × min(e's count, most_repeats)
+    frequency(e, t)  = f / (f + saturation)
+    idf(n)           = ln(1 + (competing tools + unseen_tools) / (n + 0.5))
+    importance(e)    = salience(e) × (idf(competing tools that have e) / idf(1)) ^ idf_power
+    strength(q, e)   = closeness(q, e) × √(importance(q) × importance(e))
+    gain(q, e, t)    = strength(q, e) × frequency(e, t)
+    impact(q, t)     = the best gain of q's expansions + further × the sum of their other gains
+    bm25(step, t)    = the sum over the step's terms of weight(q) × impact(q, t)
+
+The constants are fields of `Weights`. The weight of the description, and that of the parameters, is
+1 / (1 - length_norm + length_norm × the field's words / usual_length). The other fields have fixed
+weights. *Salience* is how informative a word is in any catalog. An expansion other than q itself is
+skipped if more than crowd × strength(q, e) tools have it.
+
+`postings.py` computes the first two lines when a catalog is indexed. This module computes the rest.
+"""
 
 import math
 from collections.abc import Collection, Mapping, Sequence
@@ -13,13 +33,13 @@ _CACHED_IMPACTS = 600_000  # about 64 MB
 
 
 class Term(NamedTuple):
-    """A stem's part in a step."""
+    """A stem that a step searches for, with its weight and its source."""
 
     weight: float
     word: str
-    """As the query has it."""
+    """The word as the query spells it."""
     origin: str
-    """The stem of the query's own word that it stands for, or "" if it is the conversation's."""
+    """The stem of the query's word that led to this term, or "" if the term is from the history."""
 
 
 class Hits(NamedTuple):
@@ -27,18 +47,18 @@ class Hits(NamedTuple):
 
     impacts: Postings
     best_expansions: dict[int, str]
-    """For each of those tools, the expansion that gave it most."""
+    """For each tool in `impacts`, the expansion with the greatest gain."""
     expansions: dict[str, Expansion]
     in_names: list[tuple[str, float]]
     """The expansions that some tool has in its name, with their closeness."""
     closest: float
-    """The closeness of its closest expansion, or 0."""
+    """The greatest closeness among the expansions, or 0 if there are none."""
     salience: float
     importance: float
 
 
 class Retriever:
-    """An index less the tools that policy excludes, which then count for nothing, even in idf."""
+    """Scores the tools that one policy allows. Excluded tools are not even counted in idf."""
 
     def __init__(self, index: InvertedIndex, excluded: Collection[int]) -> None:
         self.index = index
@@ -75,13 +95,15 @@ class Retriever:
         return False
 
     def one_tool_has(self, stems: Sequence[str]) -> bool:
-        """Whether the stems stand in a row in some field of a competing tool."""
+        """Whether the stems are consecutive in some field of a competing tool."""
         first, *rest = [self._postings.get(stem, {}) for stem in stems]
         documents = (self.index.documents[at] for at in set(first).intersection(*rest))
-        fields = (
-            field for d in documents for field in (d.name, d.tags, d.description, d.parameters)
-        )
-        return any(f" {' '.join(stems)} " in f" {' '.join(field)} " for field in fields)
+        phrase = f" {' '.join(stems)} "
+        for document in documents:
+            for field in (document.name, document.tags, document.description, document.parameters):
+                if phrase in f" {' '.join(field)} ":
+                    return True
+        return False
 
     def _idf(self, tools: int) -> float:
         return math.log(1 + self._size / (tools + 0.5))
@@ -92,12 +114,16 @@ class Retriever:
         return salience * math.pow(idf, self.index.weights.idf_power)
 
     def _hits_of(self, stem: str) -> Hits:
-        weights, importances, postings = self.index.weights, self._importances, self._postings
+        weights = self.index.weights
+        importances = self._importances
+        postings = self._postings
         importance = importances[stem]
-        found, in_names, strengths = {}, [], []
+        found = {}
+        in_names = []
+        strengths = []
         for other, expansion in expansions(stem, postings, self.index).items():
             strength = expansion[0] * math.sqrt(importance * importances[other])
-            # A faint likeness to a word of hundreds of tools is much work, and tells none apart.
+            # A weak expansion that hundreds of tools have is slow to score, and separates none.
             if other == stem or len(postings[other]) <= strength * weights.crowd:
                 found[other] = expansion
                 strengths.append((strength, other))
@@ -108,7 +134,7 @@ class Retriever:
         return Hits(impacts, best, found, in_names, closest, self.index.salience(stem), importance)
 
     def _impacts(self, strengths: list[tuple[float, str]]) -> tuple[Postings, dict[int, str]]:
-        """Each tool's best gain, plus a share of its others, and the expansion that gave it."""
+        """Each tool's impact for one term, and the expansion that gave the tool its best gain."""
         further = self.index.weights.further
         impacts: Postings = {}
         gains: Postings = {}

@@ -16,8 +16,8 @@ class Weights:
     quoted: float = 0.4
     proper_name: float = 0.1  # a word with a capital in mid-sentence, which no tool has
     phrase: float = 0.7  # the words that an abbreviation or a phrase stands for
-    changed_thing: float = 0.3  # what a question's verb acts on, as "was it merged?" implies
-    fade: float = 0.03  # lost for each term before it in its step
+    changed_thing: float = 0.3  # an implied object, such as "pull request" in "was it merged?"
+    fade: float = 0.03  # a term is divided by 1 + this × the terms before it in its step
     long_request: int = 40  # from so many words, a request is also read as one subject
 
     # Parse, in a conversation: a borrowed term's weight, for a query that says nothing of its own.
@@ -29,24 +29,24 @@ class Weights:
     remark: float = 0.5  # how much less a message borrows if it seems to want no tool
     follow_bias: float = 1  # added to the log-odds that a message is a follow-up
     reading_power: float = 0.3  # flattens the odds between the two readings
-    least_likelihood: float = 0.6  # of a reading that is kept
+    least_likelihood: float = 0.6  # a less likely reading is dropped
     small_talk: float = 0.3  # a word such as "again" or "now" in the query itself
-    usual_message: float = 6  # in terms; those of a longer message count less
-    self_contained: float = 4  # the salience at which a query borrows half as much
+    usual_message: float = 6  # in terms; each term of a longer message counts less
+    self_contained: float = 4  # a query's salience at which its reliance falls to 1 / √2
 
     # Retrieve: BM25F, where a word in the description or the parameters counts 1.
     name: float = 2  # tags and title too
     server: float = 4
     examples: float = 2
-    most_repeats: int = 3  # in one field
+    most_repeats: int = 3  # the most times that a word is counted in one field
     saturation: float = 1.5  # BM25's k1, at its usual value
     length_norm: float = 0.5  # BM25's b
     usual_length: float = 20  # in words; fixed, so that no other tool sways a tool's score
     idf_power: float = 0.6
-    unseen_tools: float = 10  # idf counts them in, so that it works for a catalog of two
+    unseen_tools: float = 10  # added to the catalog's size, so that idf works for two tools
     unlisted: float = 1.4  # the salience of a word that the table lacks, which is a rare word's
     numeral: float = 0.2  # the salience of a number or a version
-    fragment: float = 0.4  # that of one CJK character, or of a group that no table has
+    fragment: float = 0.4  # the salience of one CJK character, or of an unknown n-gram
 
     # Retrieve: how closely another word stands for the query's, whose own closeness is 1.
     related: float = 0.8  # times its nearness in the table
@@ -54,7 +54,7 @@ class Weights:
     broader: float = 0.5
     translation: float = 0.9
     typo: float = 0.7
-    further: float = 0.3  # what a word's other expansions in a tool add to its best one
+    further: float = 0.3  # the weight of a term's other expansions, beside its best in a tool
     crowd: float = 300  # an expansion is dropped if more tools have it than this × its strength
 
     # Rerank: a feature whose value is v multiplies a tool's match by 1 + weight × v.
@@ -62,13 +62,14 @@ class Weights:
     unasked_change: float = -0.6  # the tool writes, and the step asks for a read
     unasked_harm: float = -0.6  # once more, if the tool destroys something
     unasked_read: float = -0.4  # the tool reads, and the step asks for a change
+    # `features.py` says what each of the following measures.
     reads_one: float = 0.6
     name_covered: float = 0.3
     context: float = 0.4
     deprecated: float = -0.5
     ruled_out: float = -0.5
     cost: float = -0.02
-    usual_cost: float = 100  # in tokens; `cost` is then 0.5
+    usual_cost: float = 100  # the tokens at which the `cost` feature has the value 0.5
     short_name: float = 0.2
     same_noun: float = 0.1
     server_named: float = 0.4
@@ -79,7 +80,7 @@ class Weights:
     semantic_reliance: float = 0.5  # how much less similarity counts, at full reliance
 
     # Decide.
-    major_step: float = 0.7  # from this share of the best, "then" is answered in the order asked
+    major_step: float = 0.7  # steps with this share of the best match keep their "then" order
     minor_step: float = 0.3  # under this share, a step has no place reserved for its best tool
     later: float = 0.97  # breaks ties: for each "then" before a step, and for a second-best tool
     named: float = 0.9  # the part of the score that goes to being called by name
@@ -87,13 +88,13 @@ class Weights:
     # Abstain. These are the fitted ones.
     full_fit: float = 2.15  # the match of a full fit, for a query of typical words
     full_cover: float = 0.7  # or this share of the importance of all the query's words
-    by_chance: float = 0.44  # both rise by this much if every tool has examples to be met by
+    by_chance: float = 0.44  # both rise by this share if all tools have examples, which add matches
     full_similarity: float = 0.7  # the similarity of a full fit
     similarity_power: float = 2
     familiarity_power: float = 0.08
     fit_power: float = 2.0
     share_power: float = 2.45
     # The log-odds that a person's message wants a tool are the sum of these three.
-    chat_words: float = 1.85  # times what its wording says
+    chat_words: float = 1.85  # times the log-odds from the message's wording
     chat_fit: float = 0.57  # times the logarithm of the fit
     chat_bias: float = 3.61
