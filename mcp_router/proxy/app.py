@@ -32,7 +32,9 @@ class Proxy:
     """Routes the tools of Chat Completions requests, and passes everything else on as it is."""
 
     def __init__(self, upstream: Upstream, router: Router, savings: Savings) -> None:
-        self._upstream, self._router, self._savings = upstream, router, savings
+        self._upstream = upstream
+        self._router = router
+        self._savings = savings
         self._warned: set[str] = set()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -45,7 +47,8 @@ class Proxy:
                 await error_response(413, limit)(scope, receive, send)
                 return
             answering = asyncio.create_task(self._answer(request, body, send))
-            # Cancelling closes the connection upstream, which stops the model too.
+            # If the client hangs up, `answering` is cancelled. That closes the connection to the
+            # upstream, which stops the model too.
             hanging_up = asyncio.ensure_future(receive())
             await asyncio.wait([answering, hanging_up], return_when=asyncio.FIRST_COMPLETED)
             hanging_up.cancel()
@@ -85,7 +88,7 @@ class Proxy:
     def _route_now(self, request: Request, body: bytes) -> Route | None:
         try:
             fields = json.loads(body)
-        except ValueError:  # an uploaded file may speak of tools too
+        except ValueError:  # a body that is not JSON, such as an upload, may contain "tools" too
             return None
         if fields.get("tools") and request.url.path.endswith(CHAT_PATH):
             return self._router.route(fields, request.headers.get("authorization", ""))
@@ -101,10 +104,12 @@ class Proxy:
 
 
 class _Exchange:
-    """The upstream's part in one request."""
+    """The rounds with the upstream that answer one client request."""
 
     def __init__(self, upstream: Upstream, request: Request, stack: AsyncExitStack) -> None:
-        self._upstream, self._request, self._stack = upstream, request, stack
+        self._upstream = upstream
+        self._request = request
+        self._stack = stack
         self._reply = Reply()
         self._rounds = 0
 
@@ -124,7 +129,7 @@ class _Exchange:
             try:
                 completion = json.loads(content)
                 passed = self._reply.take_whole(completion)
-            except (ValueError, LookupError, TypeError):  # it is no completion, so it is not ours
+            except (ValueError, LookupError, TypeError):  # not a completion, so pass it on
                 return _with_headers_of(response, Response(content))
             if not await self._goes_on(route):
                 content = content if passed is completion else _as_bytes(passed)
@@ -133,7 +138,7 @@ class _Exchange:
         return _relayed(response)
 
     def failure(self, error: httpx2.RequestError) -> str:
-        """What went wrong upstream. Only a failure to connect has words that can hold no key."""
+        """Describe a failure. Only a `ConnectError` is quoted, as others may hold an API key."""
         cause = str(error) if isinstance(error, httpx2.ConnectError) else ""
         return f"The upstream {self._upstream.name} failed: {cause or type(error).__name__}"
 
@@ -158,8 +163,10 @@ class _Exchange:
         yield b"data: " + _as_bytes(error) + b"\n\ndata: [DONE]\n\n"
 
     def _passed(self, event: bytes) -> bytes:
-        """What the client gets of one event."""
-        with suppress(ValueError, LookupError, TypeError, AttributeError):  # it is no chunk
+        """The event as the client is to get it, or b"" if it is withheld."""
+        with suppress(
+            ValueError, LookupError, TypeError, AttributeError
+        ):  # not a chunk: pass it on
             chunk = json.loads(_data_of(event))
             if (passed := self._reply.take_chunk(chunk)) is None:
                 return b""
@@ -207,11 +214,11 @@ async def _read_body(request: Request) -> bytes | None:
 
 
 async def _events_in(response: httpx2.Response) -> AsyncIterator[bytes]:
-    """Each event as it was written. A parser would drop the comments that keep a stream alive."""
+    """Each server-sent event, unparsed, since a parser would drop the keep-alive comments."""
     pending = bytearray()
     async for piece in response.aiter_bytes():
         pending += piece.replace(b"\r", b"")
-        if b"\n" in piece:  # an image comes in many pieces, and is not searched again for each
+        if b"\n" in piece:  # avoids scanning a large event, such as an image, for every piece
             *events, pending = pending.split(b"\n\n")
             for event in events:
                 yield bytes(event)
@@ -226,17 +233,17 @@ def _data_of(event: bytes) -> bytes:
     return b"\n".join(lines).strip()
 
 
-def _relayed(upstreams: httpx2.Response) -> Response:
-    response = StreamingResponse(upstreams.aiter_raw(), upstreams.status_code)
-    response.raw_headers = end_to_end(upstreams.headers.raw)
+def _relayed(upstream_response: httpx2.Response) -> Response:
+    response = StreamingResponse(upstream_response.aiter_raw(), upstream_response.status_code)
+    response.raw_headers = end_to_end(upstream_response.headers.raw)
     return response
 
 
-def _with_headers_of(upstreams: httpx2.Response, response: Response) -> Response:
-    """Our own response, with the upstream's status and its headers but for those of the body."""
-    response.status_code = upstreams.status_code
+def _with_headers_of(upstream_response: httpx2.Response, response: Response) -> Response:
+    """Give `response` the upstream's status and headers, except the body's length and encoding."""
+    response.status_code = upstream_response.status_code
     response.raw_headers += end_to_end(
-        upstreams.headers.raw, b"content-length", b"content-encoding"
+        upstream_response.headers.raw, b"content-length", b"content-encoding"
     )
     return response
 
@@ -250,5 +257,5 @@ def _as_bytes(value: Any) -> bytes:
 
 
 async def _never() -> Message:
-    """Stands in for `receive`, which `Proxy` itself is waiting on."""
+    """A `receive` that never returns. `Proxy` is itself waiting on the real one."""
     return await asyncio.Future[Message]()

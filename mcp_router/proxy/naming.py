@@ -15,7 +15,7 @@ from mcp_router.core.profile import ToolProfile
 # These styles cannot be mistaken for a plain name: mcp__server__tool, mcp--server--tool,
 # server__tool and mcp_server_tool.
 _MARKED = re.compile(r"mcp__(.+?)__.|mcp--(.+?)--.|(.+?)__.|mcp_([^_]+)_.")
-# Goose names its own tools as it does its servers'.
+# Goose gives its own tools prefixes too, in the style of its servers' tools.
 _GOOSES_OWN = ("developer__", "platform__", "recipe__", "todo__")
 _SMALLEST_FAMILY = 3  # a client may have a pair of its own, such as `web_search` and `web_fetch`
 
@@ -52,7 +52,7 @@ def _families(names: Sequence[str], separator: str) -> dict[str, str]:
 
 
 def _prefixes(name: str, separator: str) -> list[str]:
-    """What may be a server's name, the shortest first. It may have hyphens, but no verb."""
+    """The prefixes that may name a server, shortest first. They may have hyphens, but no verb."""
     head, underscore, _ = name.partition("_")
     words = head.split("-")
     verbs = [at for at, word in enumerate(words) if word.lower() in vocabulary().verbs]

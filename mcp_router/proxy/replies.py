@@ -1,7 +1,7 @@
 """Joining the upstream's rounds into one reply, in which the client never sees a search.
 
-A round is one request to the upstream. It ends the reply unless the model did nothing in it but
-search. A `Reply` takes each round, whole or as chunks, and gives back what the client is to see.
+A round is one request to the upstream. Another round follows only if the model's every call was a
+search. A `Reply` takes each round, whole or as chunks, and returns what the client is to see.
 """
 
 from dataclasses import dataclass, field
@@ -37,7 +37,7 @@ class _Call:
 
     @property
     def may_be_search(self) -> bool:
-        """A name can come in pieces, and is whole once the arguments have begun."""
+        """Whether this may yet be a search. A streamed name is whole once arguments begin."""
         has_arguments = value_at(self.whole, ["function", "arguments"])
         return self.is_search or (search.NAME.startswith(self.name) and not has_arguments)
 
@@ -77,12 +77,16 @@ class Reply:
         return {"role": "assistant", "content": None} | self._message | {"tool_calls": calls}
 
     def next_round(self, *, is_last: bool) -> None:
-        """Put the round that has ended behind us."""
+        """Keep the finished round's usage and text, and start a new round."""
         self._earlier_usage = _sum(self._earlier_usage, self._usage)
         _merge(self._earlier_texts, {key: self._message.get(key) for key in _TEXTS})
         self._earlier_details += len(self._message.get("reasoning_details") or ())
-        self._is_first_round, self._may_go_on = False, not is_last
-        self._message, self._calls, self._usage, self._finish_reason = {}, [], {}, None
+        self._is_first_round = False
+        self._may_go_on = not is_last
+        self._message = {}
+        self._calls = []
+        self._usage = {}
+        self._finish_reason = None
 
     def take_whole(self, completion: Json) -> Json:
         """Note a round that was not streamed, and return the reply as it now stands."""
@@ -96,7 +100,8 @@ class Reply:
 
         message = dict(self._message)
         for key, text in self._earlier_texts.items():
-            message[key] = text + (message.get(key) or type(text)())
+            empty = type(text)()  # content is a string or a list of parts
+            message[key] = text + (message.get(key) or empty)
         self._hand_over_signature()
         if calls := [call.whole for call in self._calls if not call.is_search]:
             message["tool_calls"] = calls
@@ -104,7 +109,10 @@ class Reply:
             message["content"] = message.get("content") or ""
         choice = choice | {"message": message, "finish_reason": self._reason_for_the_client()}
         usage = _sum(self._earlier_usage, self._usage)
-        return completion | {"choices": [choice]} | ({"usage": usage} if usage else {})
+        joined = completion | {"choices": [choice]}
+        if usage:
+            joined["usage"] = usage
+        return joined
 
     def take_chunk(self, chunk: Json) -> Json | None:
         """Note one chunk of a streamed round, and return what the client is to get of it."""
@@ -138,14 +146,16 @@ class Reply:
             self._finish_reason = choice["finish_reason"]
             calls += self._last_pieces()
             finish_reason = None if self.goes_on else self._reason_for_the_client()
-        delta |= {"tool_calls": calls} if calls else {}
+        if calls:
+            delta["tool_calls"] = calls
         return choice | {"delta": delta, "finish_reason": finish_reason}
 
     def _take_piece(self, piece: Json) -> Json | None:
         """Note a piece of a tool call, and return it unless it is, or may be, a search's."""
         call = self._call_of(piece)
         news = {key: value for key, value in piece.items() if key != "index"}
-        if value_at(news, ["function", "name"]) == call.name != "":  # some repeat the name
+        # Some upstreams repeat the whole name in every piece.
+        if call.name and value_at(news, ["function", "name"]) == call.name:
             news["function"] = news["function"] | {"name": None}
         _merge(call.whole, news)
         if call.index is not None:
@@ -153,7 +163,11 @@ class Reply:
         return None if call.may_be_search else self._announce(call)
 
     def _call_of(self, piece: Json) -> _Call:
-        """Some upstreams give every call the index 0, and some give a last piece no index."""
+        """The call that a streamed piece belongs to, which may be a new call.
+
+        The index alone does not tell: some upstreams give every call the index 0, and some give a
+        last piece no index.
+        """
         index, call_id = piece.get("index"), piece.get("id")
         # With neither an index nor an id, only a name shows that another call has begun.
         is_new = index is None and not call_id and value_at(piece, ["function", "name"])
@@ -165,6 +179,7 @@ class Reply:
         return self._calls[-1]
 
     def _announce(self, call: _Call) -> Json:
+        """Give a call its index for the client, and return all of it so far as one piece."""
         call.index = sum(each.index is not None for each in self._calls)
         if call.index == 0:  # some clients read a signature only from a call's first piece
             self._hand_over_signature()
@@ -221,7 +236,7 @@ def _merge(whole: Json, delta: Json) -> None:
 
 
 def _merge_item(items: list[Any], item: Any) -> None:
-    """An item with the index and the type of the last one continues it."""
+    """Append a streamed item, or merge it into the last item if both have one index and type."""
     last = items[-1] if items else None
     index, kind = value_at(item, ["index"]), value_at(item, ["type"])
     continues = index == value_at(last, ["index"]) and kind in (None, value_at(last, ["type"]))

@@ -1,4 +1,4 @@
-"""Which tools one Chat Completions request is to carry."""
+"""Deciding which tools a Chat Completions request shows to the model, and answering searches."""
 
 import hashlib
 import json
@@ -26,12 +26,14 @@ logger = logging.getLogger(__name__)
 
 Json = dict[str, Any]
 
-_CHEAP_TOKENS = 2_000  # the search tool and a few guesses would cost as much
-_MOST_OWN_TOOLS = 80  # more tools with no server are an agent's plain functions
+_CHEAP_TOKENS = 2_000  # below this, routing saves nothing: a search tool and guesses cost as much
+# Where more tools than this have no server, they are an agent's functions, and are routed too.
+_MOST_OWN_TOOLS = 80
 _MOST_OWN_WITHOUT_SERVERS = 40
 _REMEMBERED_SEARCHES = 10_000
 _CACHED_LAYOUTS = 8
-# What an agent must always be able to do. These find its own tools where their names do not.
+# What an agent must always be able to do. Where names do not show which tools are the client's own,
+# the best tool for each of these queries is always shown.
 _OWN_JOBS = (
     "run a shell command",
     "read a file",
@@ -45,7 +47,7 @@ _OWN_JOBS = (
 
 
 class _Layout(NamedTuple):
-    """All that depends on a request's tools alone."""
+    """How a list of tools is routed, which is the same in every conversation."""
 
     candidates: list[Candidate]
     """Empty if the tools are so cheap that they were not even indexed."""
@@ -62,13 +64,13 @@ class Router:
         self._selector = selector
         self._layouts = Recent[_Layout](_CACHED_LAYOUTS)
         # The client's messages hold no trace of a search, so what was found is remembered here, by
-        # a digest of the conversation so far. To lose it costs only another search.
+        # a digest of the conversation so far. A lost entry costs only another search.
         self._found = Recent[list[str]](_REMEMBERED_SEARCHES)
 
     def route(self, body: Json, user: str) -> "Route | None":
         """The route of a request, or None if it is to pass untouched. `user` is a client's key."""
         functions = {name: tool for tool in body["tools"] if (name := _name_of(tool))}
-        if not functions or search.NAME in functions:  # that client has routed them itself
+        if not functions or search.NAME in functions:  # the client routes its tools itself
             return None
         descriptions = {name: _description_of(tool) for name, tool in functions.items()}
         layout = self._layouts.get(
@@ -77,11 +79,11 @@ class Router:
         if not layout.candidates:
             return None
         toolset = self._selector.among(layout.candidates)
-        # One search could not be continued for each of several choices, so those get every tool.
+        # With `n` above 1, each choice could search differently, so every tool is shown instead.
         if layout.search_tool is None or (body.get("n") or 1) > 1:
-            is_whole = len(toolset.allowed) == len(layout.candidates)
+            are_all_allowed = len(toolset.allowed) == len(layout.candidates)
             every_tool = layout._replace(own=frozenset(functions), search_tool=None)
-            return None if is_whole else Route(body, every_tool, toolset, self._found, user)
+            return None if are_all_allowed else Route(body, every_tool, toolset, self._found, user)
         return Route(body, layout, toolset, self._found, user)
 
     def _layout(self, functions: Mapping[str, Json], descriptions: Mapping[str, str]) -> _Layout:
@@ -105,14 +107,17 @@ class Router:
 
 
 class Route:
-    """One request, through all its rounds."""
+    """The routing of one client request, through all its rounds with the upstream."""
 
     def __init__(
         self, body: Json, layout: _Layout, toolset: Toolset, found: Recent[list[str]], user: str
     ) -> None:
         self.searches: list[list[str]] = []
         """What each of this request's searches found."""
-        self._body, self._layout, self._toolset, self._found = body, layout, toolset, found
+        self._body = body
+        self._layout = layout
+        self._toolset = toolset
+        self._found = found
         self._messages = list(body["messages"])
         self._digest = hashlib.sha256(user.encode(errors="replace"))
         self._events = list(self._read_conversation())
@@ -125,8 +130,10 @@ class Route:
 
     def request(self, *, may_search: bool) -> Json:
         """The body to send upstream now."""
-        layout, allowed = self._layout, self._toolset.allowed
-        tools, by_name = [], {}
+        layout = self._layout
+        allowed = self._toolset.allowed
+        tools = []
+        by_name = {}
         for tool in self._body["tools"]:
             name = _name_of(tool)
             by_name[name] = tool
@@ -196,7 +203,7 @@ class Route:
             for call in calls:
                 yield Event("call", _name_of(call))
                 yield Event("other", str(value_at(call, ["function", "arguments"])))
-            # Clients shorten old results, and move their reminders about, so neither is digested.
+            # Clients shorten old results and move their reminders, so the digest leaves both out.
             lasting = {"user": users_words(text), "system": text}.get(role, "")
             self._digest.update(ascii((role, lasting, list(map(_name_of, calls)))).encode())
             for name in self._found.ready(self._digest.digest()) or ():
@@ -219,7 +226,7 @@ def _own_tools(
 
 
 def _pinned(candidate: Candidate) -> Candidate:
-    """Unless the selector knows that a tool is always shown, a call to it counts as a change."""
+    """Mark a tool as always shown, or the selector would count a call to it as a new tool."""
     return replace(candidate, meta={"anthropic/alwaysLoad": True})
 
 
@@ -234,7 +241,10 @@ def _search_tool(routed: Sequence[ToolProfile]) -> Json:
 
 
 def _with_readable_arguments(call: Json) -> Json:
-    """llama.cpp refuses a whole conversation if a call's arguments in it are not JSON."""
+    """The call, with `{}` in place of arguments that are not a JSON object.
+
+    llama.cpp refuses a whole conversation if any call in it has such arguments.
+    """
     function = call.get("function") or {}
     with suppress(ValueError, TypeError):
         if isinstance(json.loads(function.get("arguments", "")), dict):

@@ -1,4 +1,4 @@
-"""Telling the user what each request saved. No line holds a word of the conversation."""
+"""Logging what each request saved. No line holds a word of the conversation."""
 
 import logging
 
@@ -15,7 +15,7 @@ class Savings:
         self._requests = self._searches = self._tokens = 0
 
     def note(self, route: Route | None) -> None:
-        """Count one request. Without a route, it went on untouched."""
+        """Count one request. A `route` of None means that it was passed on untouched."""
         self._requests += 1
         if route is None:
             logger.info("passed on untouched")
@@ -36,5 +36,5 @@ class Savings:
 
 
 def _rounded(tokens: int) -> str:
-    """Three digits, since the count is an estimate."""
+    """The count to three significant digits, since it is an estimate."""
     return f"{round(tokens, 3 - len(str(tokens))):,}"

@@ -1,4 +1,4 @@
-"""The API behind the proxy: where each path leads, and which headers travel."""
+"""Sending requests to the API behind the proxy: mapping their paths, and filtering headers."""
 
 from collections.abc import Iterable
 
@@ -26,7 +26,7 @@ Header = tuple[bytes, bytes]
 
 
 class Upstream:
-    """One API.
+    """The API that the proxy forwards to.
 
     Args:
         url: Its base URL, such as `http://127.0.0.1:11434/v1`.
@@ -41,10 +41,11 @@ class Upstream:
         self._base = _base_url(url)
         if not (key.isascii() and key.isprintable()):
             raise InputError("the upstream's key should be ASCII text on one line")
-        self._key, self._token = key, token
+        self._key = key
+        self._token = token
         self.name = str(self._base.copy_with(query=None)).rstrip("/")
         """The URL as it may be printed, without a query that could hold a key."""
-        # A company's proxy cannot reach this machine's own ports.
+        # An HTTP proxy from the environment could not reach a loopback address.
         trust_env = not is_loopback(self._base.host)
         self.client = httpx2.AsyncClient(timeout=_TIMEOUT, limits=_LIMITS, trust_env=trust_env)
 
@@ -69,7 +70,7 @@ class Upstream:
         return await self.client.send(onward, stream=True)
 
     def _url_of(self, request: Request) -> httpx2.URL:
-        """Our `/v1` stands for the base URL. Any other path, such as `/api/tags`, is the host's."""
+        """Map our `/v1` to the base URL. Other paths, such as `/api/tags`, go to its host."""
         path: bytes = request.scope["raw_path"]
         if path.startswith(f"{BASE_PATH}/".encode()) or path == CHAT_PATH.encode():
             base = self._base.raw_path.partition(b"?")[0].rstrip(b"/")

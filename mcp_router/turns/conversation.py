@@ -14,7 +14,7 @@ _USERS_OWN = re.compile(r"(?i)user[-_]?(?:query|request|message|input|prompt)$")
 
 
 class Event(NamedTuple):
-    """One step of a conversation."""
+    """One thing that happened in a conversation."""
 
     kind: Literal["user", "assistant", "search", "found", "call", "other"]
     """`other` is anything else that a model reads, such as its instructions or a tool's result."""

@@ -25,8 +25,8 @@ class Options(TypedDict, total=False):
             context to a list. A tool that needs any other permission is never shown, found, named
             or run. By default, permissions are not checked.
         max_tools: The most tools that one message or search adds. The default is 8.
-        budget_tokens: The most that one message's tools may cost. By default there is no limit. A
-            search ignores it, so that the model can reach a larger tool.
+        budget_tokens: The most tokens that one message's tools may cost. By default there is no
+            limit. A search ignores it, so that the model can reach a larger tool.
         max_shown: The most tools shown at once, besides the pinned ones. The default is three
             times `max_tools`.
         pinned: The names of tools that are always shown, first. They count against no limit.

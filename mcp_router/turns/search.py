@@ -26,12 +26,12 @@ def query_in(arguments: object) -> str:
 
 
 def reply(found: Sequence[str]) -> str:
-    """What the model is told of a search."""
+    """The search tool's result, as the model reads it."""
     if found:
         return f"You can now call: {', '.join(found)}"
     return "No further tool fits. Try other words, or go on with the tools that you have."
 
 
 def is_always_loaded(meta: Mapping[str, Any] | None) -> bool:
-    """Whether a tool's `_meta` asks that it never wait for a search, as a pinned tool's does."""
+    """Whether a tool's `_meta` asks that the tool always be shown, like a pinned tool."""
     return bool(meta and meta.get("anthropic/alwaysLoad"))

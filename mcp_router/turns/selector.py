@@ -40,7 +40,8 @@ logger = logging.getLogger("mcp_router.adapters")
 _CACHED_CATALOGS = 8
 _CACHED_CHOICES = 2_048
 _CHARACTERS_A_TOKEN = 4
-_PLAIN_MATCH = 0.5  # from this relevance, an early message gets a tool even if it reads like talk
+# From this relevance, an early message gets a tool even if its wording seems to need none.
+_PLAIN_MATCH = 0.5
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ class Candidate:
     server: str = ""
     """The start of `name` that names its server, where that is not written `server__`."""
     competes: bool = True
-    """If false, the tool is never selected. It is there so that `overrides` can be checked."""
+    """If false, the tool is never selected. It is listed only to check `overrides` against."""
 
 
 class Selector:
@@ -89,7 +90,7 @@ class Selector:
         self.choices = Recent[Selection](_CACHED_CHOICES)
 
     def among(self, candidates: Iterable[Candidate], context: object = None) -> "Toolset":
-        """These tools, for the user of one run. `context` is the framework's own, for that run."""
+        """The `Toolset` of these tools for one run's user. `context` is the framework's own."""
         tools = tuple(candidates)
         catalog = self._catalogs.get(tools, partial(self._profiles, tools))
         loaded = [tool.name for tool in tools if search.is_always_loaded(tool.meta)]
@@ -110,8 +111,8 @@ class Selector:
     def _profiles(self, candidates: Iterable[Candidate]) -> list[ToolProfile]:
         tools = profiles(map(_definition, candidates))
         tools = with_examples(tools, self._taught.examples(tools))
-        tools, idle_overrides = checked_overrides(tools, self.options.overrides)
-        for warning in idle_overrides:
+        tools, unmatched_warnings = checked_overrides(tools, self.options.overrides)
+        for warning in unmatched_warnings:
             warnings.warn(warning, stacklevel=1)
         names = [name for tool in tools for name in names_of(tool)]
         for pin in self.options.pinned:
@@ -122,13 +123,15 @@ class Selector:
 
 
 class Toolset:
-    """The tools of one request, as one user may have them."""
+    """The tools of one request, limited to those that its user is permitted."""
 
     def __init__(
         self, selector: Selector, catalog: Catalog, granted: Granted, loaded: list[str]
     ) -> None:
         self.granted = granted
-        self._options, self._choices, self._catalog = selector.options, selector.choices, catalog
+        self._options = selector.options
+        self._choices = selector.choices
+        self._catalog = catalog
         index = index_of(catalog)
         policy = Policy("default", granted, frozenset(), frozenset(), server=None)
         competing = index.competition(policy).retriever.competing
@@ -139,7 +142,7 @@ class Toolset:
         self._limit = self._options.max_shown or 3 * self._options.max_tools
 
     def names(self, conversation: Iterable[Event]) -> list[str]:
-        """What `shown` returns, for a caller that must look ahead. Nobody is told of it."""
+        """What `shown` would return, but without a trace, a log line or a call to `on_select`."""
         shown, _ = self._replay(conversation)
         return [*self.pinned, *shown]
 
@@ -151,8 +154,9 @@ class Toolset:
         logger.debug("showing %s", names)
         if latest and self._options.on_select:
             try:
-                awaited(self._options.on_select, latest.model_copy(deep=True))  # ours is cached
-            except Exception as error:  # watching a run must not end it
+                # The callback gets a copy, since the selection is cached.
+                awaited(self._options.on_select, latest.model_copy(deep=True))
+            except Exception as error:  # a fault in an observer must not end the run
                 logger.warning("on_select failed (%s)", type(error).__name__, exc_info=True)
         return names
 
@@ -167,7 +171,7 @@ class Toolset:
         return [choice.id for choice in self.choose(ends_of(query)).selected][: self._limit]
 
     def choose(self, query: str, **members: Any) -> Selection:
-        """`select_tools` under the options. Each request replays the choices, so they are kept."""
+        """Call `select_tools` with the options. Results are cached, as requests replay them."""
         options = self._options
         members = {
             "max_tools": options.max_tools,
@@ -181,7 +185,8 @@ class Toolset:
 
     def _replay(self, conversation: Iterable[Event]) -> tuple[ShownList, Selection | None]:
         """The list after these events, and the selection for the user's latest message."""
-        shown, latest = ShownList(self._limit, set(self.pinned)), None
+        shown = ShownList(self._limit, set(self.pinned))
+        latest = None
         history: dict[str, str] = {}  # each role's last message, the older first
         used: list[str] = []
         characters = cached_tokens = 0
@@ -193,14 +198,14 @@ class Toolset:
                 shown.add(self.found(text))
             elif kind in ("found", "call") and text in self.allowed:
                 shown.add([text])
-                used = [text] if kind == "call" else used
+                if kind == "call":
+                    used = [text]
             elif kind in ("user", "assistant"):
                 message = ends_of(users_words(text) if kind == "user" else text).strip()
                 if message and kind == "user":
                     latest = self._guess(message, history, used, cached_tokens)
-                    shown.guess(
-                        {each.id: each.relevance for each in latest.selected}, cached_tokens
-                    )
+                    relevances = {each.id: each.relevance for each in latest.selected}
+                    shown.guess(relevances, cached_tokens)
                 if message:
                     history.pop(kind, None)
                     history[kind] = message

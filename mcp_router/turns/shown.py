@@ -1,20 +1,22 @@
 """The list of tools that a conversation is shown, and the one rule for when a guess may change it.
 
-Tools come first in a prompt, so any change to the list throws away the whole prompt cache. A right
-guess saves the model one search. A wrong guess has the whole conversation read again, for nothing.
-So a guess is nearly free at first, and must be nearly certain once the conversation is long.
+A *guess* is a selection made from the user's message, before the model has asked for any tool.
+
+Tools come first in a prompt, so any change to the list invalidates the whole prompt cache. A right
+guess saves the model one search. A wrong guess makes the model read the whole conversation again,
+for nothing. So a guess is nearly free at first, and must be nearly certain in a long conversation.
 """
 
 from collections.abc import Container, Iterator, Mapping
 from typing import NamedTuple
 
-_EVEN_ODDS_TOKENS = 3_000  # reading this much again costs about as much as one search does
+_EVEN_ODDS_TOKENS = 3_000  # reading this many tokens again costs about as much as one search does
 _NEARLY_CERTAIN = 0.98
 _STRONG = 0.5  # the relevance of a match that may push others out of the list
 
 
 def certainty_needed(cached_tokens: int) -> float:
-    """The relevance that a guess needs, to be worth having so many tokens read again.
+    """The relevance that a guess needs to be worth the loss of `cached_tokens` from the cache.
 
     Relevance overstates how often a guess is right, so the odds that are asked for grow with the
     square of the cost.
@@ -27,7 +29,7 @@ def certainty_needed(cached_tokens: int) -> float:
 
 
 class _Standing(NamedTuple):
-    """How good a shown tool's right to stay is. The greater is the better."""
+    """A shown tool's priority when the list is too long. The lowest standings are dropped first."""
 
     is_strong: bool
     last_wanted: int
@@ -43,7 +45,8 @@ class ShownList:
     """
 
     def __init__(self, limit: int, pinned: Container[str]) -> None:
-        self._limit, self._pinned = limit, pinned
+        self._limit = limit
+        self._pinned = pinned
         self._standings: dict[str, _Standing] = {}
         self._held_back: Mapping[str, float] = {}
         self._clock = 0
@@ -52,7 +55,11 @@ class ShownList:
         return iter(self._standings)
 
     def guess(self, relevances: Mapping[str, float], cached_tokens: int) -> None:
-        """Offer the tools that a message seems to need, best first."""
+        """Show the tools that a message seems to need, if the best new one is relevant enough.
+
+        `relevances` is ordered best first. A guess that is too unsure is held back, and its strong
+        matches are shown if `add` changes the list before the next guess.
+        """
         new = [relevance for name, relevance in relevances.items() if self._is_new(name)]
         if max(new, default=1.0) >= certainty_needed(cached_tokens):
             self._held_back = {}
@@ -64,8 +71,9 @@ class ShownList:
         """Show tools that were found or called, best first."""
         relevances = dict.fromkeys(names, 1.0)
         if any(map(self._is_new, names)):  # the list changes anyway, so a guess is now free
-            strong = {name: each for name, each in self._held_back.items() if each >= _STRONG}
-            relevances |= {name: strong[name] for name in strong if name not in relevances}
+            for name, relevance in self._held_back.items():
+                if relevance >= _STRONG:
+                    relevances.setdefault(name, relevance)
             self._held_back = {}
         self._take(relevances)
 

@@ -13,9 +13,10 @@ else:
 
 @contextmanager
 def traced(name: str, offered: int) -> Iterator[list[str]]:
-    """A span over the block, which puts the chosen tools' names in the list that it is given.
+    """Trace the block as a span. The block adds the chosen tools' names to the yielded list.
 
-    Nothing else is recorded, not even an error's message, since that may quote the user's words.
+    Only those names and the number of tools offered are recorded. An error's message is left out,
+    since it may quote the user's words.
     """
     chosen: list[str] = []
     if _tracer is None:
