@@ -1,4 +1,4 @@
-"""What callers use: selecting from a catalog, and asking why."""
+"""The public functions `select_tools` and `explain`."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -47,16 +47,18 @@ def select_tools(
     detail: Detail = "schema",
     chat: bool = False,
 ) -> Selection:
-    """Pick the tools that a query needs, best first, and say why each other was rejected.
+    """Pick the tools that a query needs, best first, and say why the others were rejected.
 
-    Wherever an argument names a tool, its id, `server__tool` and its bare name all do.
+    An argument may name a tool by its id, as `server__tool`, or by its bare name.
 
     Args:
-        query: What is about to be done. Join steps with "then". A tool's name puts it first.
-        tools: A `Catalog`, or what one takes. The last few lists stay indexed.
+        query: What is about to be done. Join steps with "then". A tool named here comes first.
+        tools: A `Catalog`, or anything that `Catalog` accepts. The last few lists stay indexed.
         max_tools: The most tools to keep.
-        budget_tokens: The most that they may cost. A tool too large for what is left is skipped.
-        min_relevance: The floor, from 0.0 to 1.0. Raise it to abstain more and keep fewer.
+        budget_tokens: The most tokens that the kept tools may cost together. A tool that is too
+            large for what is left of the budget is skipped.
+        min_relevance: The least relevance that a tool needs, from 0.0 to 1.0. Raise it to abstain
+            more often and keep fewer tools.
         granted_permissions: What the user may do. A tool competes only if each permission that it
             declares is among these. An empty list grants none, and None checks nothing. Here and
             in the next two arguments, a permission may be a pattern, such as `billing:*`.
@@ -68,14 +70,15 @@ def select_tools(
         scope: Only tools of this scope compete.
         omit_rejected: Leave `rejected` empty.
         extra_stopwords: Words of the query to ignore.
-        aliases: Your own like words, such as `{"deal": ["opportunity"]}`. They hold both ways.
+        aliases: Your own synonyms, such as `{"deal": ["opportunity"]}`. They hold both ways.
         history: The messages before the query, oldest first: texts, or chat messages with a
-            `role` and `content`. A query that refers to the last two leans on them.
+            `role` and `content`. A query that refers to the last two borrows their words.
         used: The ids of the tools called so far, oldest first.
-        pinned: Ids to keep first whatever the query, within policy and the two ceilings.
+        pinned: Ids to keep first whatever the query, as far as permissions, `scope`, `max_tools`
+            and `budget_tokens` allow.
         detail: `"signature"` gives each choice a one-line signature, and charges the budget for
             that instead of its schema.
-        chat: The query is a person's message, and may need no tool. If it seems not to, every
+        chat: The query is a person's message, and may need no tool. If it seems to need none, every
             relevance is lowered. The order stays as it is.
 
     Returns:
@@ -120,14 +123,14 @@ def explain(query: str, tools: Catalog | Tools, tool_id: str, **members: Any) ->
 
     Args:
         query: As for `select_tools`.
-        tools: The same.
+        tools: As for `select_tools`.
         tool_id: The tool to explain.
         **members: Any other arguments of `select_tools`.
 
     Returns:
-        Its `rank`, `score` and `relevance`; the `reason` that it was rejected, or None; the
-        `words` whose points, times the `factors`, plus the `bonus`, make up the score; and the same
-        for the `winner`.
+        The tool's `rank`, `score` and `relevance`, and the `reason` that it was rejected, or None.
+        Its score is the points of its `words`, times its `factors`, plus its `bonus`. `winner`
+        explains the tool that came first in the same way.
 
     Raises:
         InputError: The catalog has no such tool, or an argument is not valid.
@@ -142,13 +145,13 @@ def explain(query: str, tools: Catalog | Tools, tool_id: str, **members: Any) ->
 
 
 def as_catalog(tools: Catalog | Tools) -> Catalog:
-    """A catalog of the tools, which is the same one as last time if they have not changed."""
+    """A catalog of the tools. A list with the same content as a recent one is not indexed again."""
     if isinstance(tools, Catalog):
         return tools
     definitions = tools_in(tools)
     try:
         content = to_json(list(map(_as_data, definitions)), fallback=repr)
-    except ValueError:  # indexing says what is wrong with them, if anything is
+    except ValueError:  # the tools cannot be a cache key; `Catalog` reports any that is invalid
         return Catalog(definitions)
     return _recent_lists.get(content, lambda: definitions)
 

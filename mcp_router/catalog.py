@@ -1,4 +1,4 @@
-"""Tools that are indexed once, and the one cache of such catalogs."""
+"""`Catalog`, which indexes a list of tools once, and a cache of recently used catalogs."""
 
 import logging
 import warnings
@@ -26,7 +26,7 @@ Tools = Iterable[Definition] | Any
 
 
 class Catalog:
-    """Tools, indexed once. It is immutable, can be pickled, and can be shared between threads.
+    """Tools, indexed once. A catalog is immutable, can be pickled, and is thread-safe.
 
     It has a length, and yields its tools as `ToolProfile`s in the order of their ids. `name in
     catalog` and `catalog[name]` look a tool up by its id, by `server__tool`, or by a bare name that
@@ -35,7 +35,7 @@ class Catalog:
     Args:
         tools: `ToolProfile`s, or tools as MCP, a model's API or an agent framework defines them.
             An MCP `ListToolsResult`, or an OpenAPI document as a dict, will do too. Where tools
-            share an id the first counts, and answers reject the rest as duplicates.
+            share an id the first is used, and answers reject the rest as duplicates.
         embed_fn: A function from a list of texts to their vectors. A tool's similarity to the
             query is then added to its score. A pickled catalog keeps its vectors.
         phrasebook: Whether tools of well-known servers get the examples that come with the package.
@@ -46,7 +46,7 @@ class Catalog:
 
     Raises:
         InputError: A tool or an override is not valid, or an override that restricts a tool
-            misspells the tool's name. The message names it, and the field.
+            misspells the tool's name. The message names the tool and the field.
 
     >>> from mcp_router import select_tools
     >>> catalog = Catalog([{"name": "nap"}], overrides={"nap": {"examples": ["I am sleepy"]}})
@@ -68,8 +68,8 @@ class Catalog:
         if overrides:
             with located("overrides"):
                 written = load_overrides(overrides, Path())
-            validated, idle_keys = checked_overrides(validated, written)
-            for warning in idle_keys:
+            validated, unmatched_warnings = checked_overrides(validated, written)
+            for warning in unmatched_warnings:
                 warnings.warn(warning, stacklevel=2)
         embedder = None
         if isinstance(embed_fn, Embedder):
@@ -96,7 +96,7 @@ class Catalog:
             overrides: As for `Catalog`.
 
         Returns:
-            One catalog of all their tools.
+            One catalog of the tools in all the files.
 
         Raises:
             InputError: A file cannot be read, or a tool in it is not valid.
@@ -134,7 +134,7 @@ class Catalog:
 
 
 def index_of(catalog: Catalog) -> CatalogIndex:
-    """What the rest of this package selects from."""
+    """A catalog's index, which is private to this package."""
     return catalog._index
 
 
@@ -154,12 +154,12 @@ class CatalogCache:
         self._warned: set[str] = set()
 
     def get(self, key: Hashable, tools: Callable[[], Iterable[Definition]]) -> Catalog:
-        """The catalog that `key` stands for. `tools` is called only if it must be indexed."""
+        """The catalog cached under `key`. `tools` is called only if there is none yet."""
         index = partial(Catalog, embed_fn=self._embedder, phrasebook=self._phrasebook)
         return self._catalogs.get(key, lambda: index(tools()))
 
     def ready(self, key: Hashable) -> Catalog | None:
-        """The catalog that `key` stands for, if it can be had without waiting."""
+        """The catalog cached under `key`, or None if it is absent or still being indexed."""
         return self._catalogs.ready(key)
 
     def _warn(self, fault: str) -> None:

@@ -9,15 +9,17 @@ from typing import Any, TypeVar
 
 Result = TypeVar("Result")
 
-# A worker may wait long: for a catalog that another is indexing, or for the user's async function,
-# which may itself need a thread of the loop's default executor. So we have many of our own.
+# A worker may block for long, on a catalog that another worker is indexing or on the user's async
+# function. That function may itself need a thread of the loop's default executor, so sharing that
+# executor could deadlock.
 _workers = ThreadPoolExecutor(max_workers=256, thread_name_prefix="mcp-router")
 _callers_loop: ContextVar[asyncio.AbstractEventLoop | None] = ContextVar("loop", default=None)
 
 
 async def in_thread(work: Callable[..., Result], *arguments: Any) -> Result:
-    """Run `work` off the event loop. Inside it, `awaited` comes back to this loop."""
-    loop, context = asyncio.get_running_loop(), copy_context()
+    """Run `work` in a worker thread. Calls to `awaited` inside `work` run on the current loop."""
+    loop = asyncio.get_running_loop()
+    context = copy_context()
     context.run(_callers_loop.set, loop)
     return await loop.run_in_executor(_workers, context.run, work, *arguments)
 

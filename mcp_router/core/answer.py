@@ -1,4 +1,7 @@
-"""The answer to a call."""
+"""The public types of a selection's result: `Selection` and its parts.
+
+The classes' docstrings are also the descriptions in `mcp_select`'s output schema.
+"""
 
 from typing import Any, Literal
 

@@ -1,4 +1,4 @@
-"""The order in which tools are offered a place, and fitting them under the two ceilings."""
+"""Filling the answer with ranked tools, within the limits `max_tools` and `budget_tokens`."""
 
 from collections.abc import Collection, Container, Iterator
 from dataclasses import dataclass, field
@@ -12,7 +12,7 @@ from mcp_router.core.request import Request
 
 
 class Kept(NamedTuple):
-    """A tool, and what a place in the answer costs it."""
+    """A tool in the answer, with the tokens that it costs there."""
 
     tool: ToolProfile
     ranked: Ranked
@@ -23,7 +23,7 @@ class Kept(NamedTuple):
 
 @dataclass
 class Filling:
-    """What became of the tools that were offered a place."""
+    """Which of the pinned and relevant tools were kept, and why the others were not."""
 
     kept: list[Kept] = field(default_factory=list)
     dropped: dict[int, Cause] = field(default_factory=dict)
@@ -40,18 +40,21 @@ def fill(
     *,
     may_shorten: bool,
 ) -> Filling:
-    """Offer each tool a place, best first.
+    """Keep tools, best first, while they fit both limits.
 
     If a step's best tool does not fit, only a tool that does the same job may take its place. With
     `may_shorten`, that best tool is first tried as its one-line signature.
     """
-    filling, room, most = Filling(), request.budget_tokens, request.max_tools
+    filling = Filling()
+    room = request.budget_tokens
+    most = request.max_tools
     if request.failed_tool_id:
         most = 0 if request.no_fallback else 1
-    is_first = True
-    unserved: dict[int, int] = {}  # by a step's identity, its best tool, where that did not fit
-    for ranked, is_pinned in _line_up(request, index, ranking, excluded):
-        position, step = ranked.position, id(ranked.step)
+    is_first = True  # true until a tool that is not pinned has been tried
+    unserved: dict[int, int] = {}  # each step's best tool that did not fit, by the step's id()
+    for ranked, is_pinned in _in_order(request, index, ranking, excluded):
+        position = ranked.position
+        step = id(ranked.step)
         if len(filling.kept) == most:
             if request.omit_rejected:
                 break
@@ -64,7 +67,8 @@ def fill(
 
         is_best = ranked.leads or position in ranking.named or (is_first and not is_pinned)
         is_first = is_first and is_pinned
-        tool, as_signature = index.tools[position], request.detail == "signature"
+        tool = index.tools[position]
+        as_signature = request.detail == "signature"
         if may_shorten and is_best and tool.tokens > room and tool.input_schema is not None:
             as_signature = True
         tokens = index.cost(position, "signature" if as_signature else "schema")
@@ -89,9 +93,11 @@ def substitutes(
     ranking: Ranking,
     excluded: Container[int],
 ) -> Iterator[tuple[int, float]]:
-    """What may stand in for a failed tool, with its relevance. A preview and a retry both ask here.
+    """The tools that may replace a failed tool, best first, each with its relevance.
 
-    The fallback that the tool declares comes first, whatever its relevance and its job.
+    The fallback that the tool declares comes first, whatever its relevance and its job. The preview
+    in `Selection.fallback` and the answer to `failed_tool_id` both use this function, so they
+    agree.
     """
     declared = []
     for position in failed:
@@ -108,7 +114,7 @@ def declared_fallback(tool: ToolProfile, index: CatalogIndex) -> int | None:
     """The tool that a `fallback_id` names, if the catalog has it."""
     if not tool.fallback_id:
         return None
-    # In a catalog file, tools know each other by name: the server is added on loading.
+    # In a catalog file, tools refer to each other by name, since the server is added on loading.
     for name in (tool.fallback_id, f"{tool.server}/{tool.fallback_id}"):
         if name in index.positions:
             return index.positions[name]
@@ -116,12 +122,12 @@ def declared_fallback(tool: ToolProfile, index: CatalogIndex) -> int | None:
     return found[0] if len(found) == 1 else None
 
 
-def _line_up(
+def _in_order(
     request: Request, index: CatalogIndex, ranking: Ranking, excluded: Container[int]
 ) -> Iterator[tuple[Ranked, bool]]:
-    """The pins and then the relevant tools, or else the substitutes for the tool that failed.
+    """The tools to try, in order, each with whether it is pinned.
 
-    Each comes with whether it is pinned.
+    These are the pinned tools and then the relevant ones, or else the failed tool's substitutes.
     """
     if request.failed_tool_id:
         failed = index.named(request.failed_tool_id)

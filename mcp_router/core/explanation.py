@@ -1,4 +1,4 @@
-"""Why one tool got its score and its place, from the very numbers that gave it those."""
+"""Explaining one tool's score and rank, from the numbers that the ranking itself computed."""
 
 import math
 from collections.abc import Iterable
@@ -35,12 +35,12 @@ class Contribution(Value):
 
     Attributes:
         word: The word, as the query or the conversation has it.
-        met: The tool's word that gave it most.
+        met: The tool's word that matched it best.
         relation: How the two are related: `same`, `related`, `alike`, `broader`, `translation` or
             `typo`. `embedding` stands for the step's similarity under an `embed_fn`.
         in_example: Whether the tool has its word only in an example.
         from_history: Whether the word was borrowed from the conversation.
-        points: Its part of the tool's BM25F.
+        points: The word's part of the tool's BM25F.
     """
 
     word: str
@@ -60,16 +60,16 @@ class Explanation(Value):
         id: The tool's id.
         rank: Its place by score, from 1. None if policy kept it from competing.
         score: As in a `Choice`.
-        relevance: The same.
-        reason: What kept it out, or None if it was selected.
-        words: What each word gave it, in the step of the query that it answers best.
-        is_candidate: Whether its words gave it enough for all the features to be applied.
-        factors: The factor of each feature and decision, by name. One that is 1 is left out.
-        bonus: What it got for being called by name, or for being another tool's look-up.
+        relevance: As in a `Choice`.
+        reason: Why the tool was rejected, or None if it was selected.
+        words: Each word's points, in the step of the query that the tool answers best.
+        is_candidate: Whether the tool matched well enough for all the features to be applied.
+        factors: The factor of each feature and decision, by name. Factors of 1 are left out.
+        bonus: What the tool got for being called by name, or for being another tool's look-up.
         look_up_for: The id of the tool that it finds an id for, or None.
         need: With `chat`, how likely the message is to want a tool. It multiplies the relevance.
-        need_words: The words that weighed most in that, each with its part of the log-odds.
-        winner: The same for the tool that came first, unless that is this one.
+        need_words: The words that weighed most in `need`, each with its part of the log-odds.
+        winner: The explanation of the tool that came first, or None if this tool did.
     """
 
     id: str
@@ -108,7 +108,7 @@ class Explanation(Value):
 
 
 def explanation_of(verdict: Verdict, name: str) -> Explanation:
-    """Explain the tool that goes by a name, in any spelling. The verdict must have rejections."""
+    """Explain the tool with this name, in any spelling. The request must not `omit_rejected`."""
     position = verdict.index.find(str(name))
     order = [each for each in verdict.ranking.above(0.0) if each.position not in verdict.barred]
     winner = None
@@ -124,13 +124,17 @@ def explanation_of(verdict: Verdict, name: str) -> Explanation:
 def _explained(
     verdict: Verdict, ranked: Ranked, rank: int, winner: Explanation | None
 ) -> Explanation:
-    position, tools = ranked.position, verdict.index.tools
+    position = ranked.position
+    tools = verdict.index.tools
     reason: Cause | None = verdict.filling.dropped.get(position, "low_relevance")
     relevance = ranked.relevance
     for kept in verdict.filling.kept:
         if kept.ranked.position == position:
-            reason, relevance = None, kept.ranked.relevance
-    words, factors, is_candidate = [], {}, False
+            reason = None
+            relevance = kept.ranked.relevance
+    words = []
+    factors = {}
+    is_candidate = False
     if ranked.step:
         result = ranked.step.result
         factors = _features(verdict, position, result)
@@ -188,7 +192,7 @@ def _weightiest(words: dict[str, float]) -> dict[str, float]:
 
 
 def _rows(tools: list[Explanation]) -> list[list[str]]:
-    """A column for each tool. The winner, which is the last, sets the order of the rows."""
+    """The table's rows, with a column for each tool. The winner is last, and orders the rows."""
     words = list(dict.fromkeys(each.word for tool in reversed(tools) for each in tool.words))
     factors = list(dict.fromkeys(name for tool in reversed(tools) for name in tool.factors))
 

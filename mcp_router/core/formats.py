@@ -1,6 +1,6 @@
-"""Tool definitions in the formats that people have, under the names of a profile's fields.
+"""Converting vendors' and frameworks' tool definitions to the fields of a `ToolProfile`.
 
-A framework's object is known by its attributes, so no framework is imported here.
+A framework's object is recognised by its attributes, so no framework is imported here.
 """
 
 import re
@@ -25,7 +25,7 @@ SCHEMA_KEYS = (
     "params_json_schema",
 )
 _DECLARATIONS = ("functionDeclarations", "function_declarations")
-# What Gemini runs itself is a key beside the declarations: {"googleSearch": {}}.
+# A tool that Gemini runs itself is a key beside the declarations: {"googleSearch": {}}.
 _GEMINI_HOSTED = frozenset(
     {
         "code_execution",
@@ -46,7 +46,7 @@ _NEEDS_A_NAME = ("function", "custom", "namespace", "object")
 
 
 def definitions_in(tools: Iterable[Any]) -> Iterator[Any]:
-    """Each tool of a list, with groups of tools opened.
+    """Each tool of a list, with groups of tools flattened.
 
     Args:
         tools: Definitions. Gemini's `functionDeclarations` and OpenAI's `namespace` hold several,
@@ -54,7 +54,7 @@ def definitions_in(tools: Iterable[Any]) -> Iterator[Any]:
             `cachePoint` holds none.
 
     Returns:
-        One definition a tool, lazily. What is not a group is passed on as it came.
+        One definition for each tool, lazily. What is not a group is passed on as it came.
 
     >>> list(definitions_in([{"functionDeclarations": [{"name": "a"}, {"name": "b"}]}]))
     [{'function': {'name': 'a'}}, {'function': {'name': 'b'}}]
@@ -106,7 +106,7 @@ def fields_of(definition: Any) -> Any:
 
 
 def _layers(definition: Mapping[str, Any], depth: int = 3) -> Iterator[Mapping[str, Any]]:
-    """A definition and what its envelopes hold: at most a file's, a group's and a vendor's."""
+    """A definition and those nested in it. A file, a group and a vendor may each add a layer."""
     yield definition
     # In a definition of another type, `custom` is somebody's own data.
     for key in ("custom",) if definition.get("type") == "custom" else _ENVELOPES:
@@ -119,7 +119,7 @@ def _without(members: Mapping[str, Any], *keys: str) -> dict[str, Any]:
 
 
 def _members(shared: Mapping[str, Any], members: Iterable[Any]) -> Iterator[Any]:
-    # In an envelope, so that a member's restrictions add to its group's and do not replace them.
+    # Each member is nested, so that its restrictions add to the group's and do not replace them.
     for member in map(_as_mapping, members):
         yield {**shared, "function": member} if isinstance(member, Mapping) else member
 
@@ -160,7 +160,7 @@ def _as_mapping(tool: Any) -> Any:
 
 def _attributes(instance: Any) -> dict[str, Any]:
     values = {key: getattr(instance, key, None) for key in instance.__dataclass_fields__}
-    # The Agents SDK's `is_enabled` may be a function, which only a run can ask.
+    # The Agents SDK's `is_enabled` may be a function, which can be called only during a run.
     return {
         key: value
         for key, value in values.items()
@@ -175,7 +175,7 @@ def _from_langchain(tool: Any) -> dict[str, Any]:
     elif not isinstance(schema, Mapping):
         model = tool.tool_call_schema  # it lacks the arguments that LangChain injects
         whole = model.model_json_schema() if issubclass(model, BaseModel) else model.schema()
-        schema = _without(whole, "title", "description")  # the tool's own, said again
+        schema = _without(whole, "title", "description")  # these only repeat the tool's own
     members = {key: getattr(tool, key) for key in type(tool).model_fields}
     return members | {"input_schema": schema}
 

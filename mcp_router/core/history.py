@@ -1,13 +1,17 @@
-"""The end of a conversation, which is all that a selection reads of it."""
+"""Reading the last exchange of a conversation, which is all the history that a selection uses."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 _MOST_MESSAGES = 50  # tool calls and their results may lie between two turns
 _LONGEST_MESSAGE = 1_000
-_SPEAKERS = {"user": "user", "human": "user"} | dict.fromkeys(
-    ("assistant", "ai", "model"), "assistant"
-)
+_SPEAKERS = {
+    "user": "user",
+    "human": "user",
+    "assistant": "assistant",
+    "ai": "assistant",
+    "model": "assistant",
+}
 
 
 class Exchange(NamedTuple):
@@ -18,7 +22,10 @@ class Exchange(NamedTuple):
 
 
 def last_exchange(history: Any, query: str) -> Exchange:
-    """Read texts or chat messages from the end. Texts are taken to alternate, a reply last."""
+    """The last request and reply in a list of texts or chat messages.
+
+    Plain texts have no role, so they are taken to alternate, with the assistant's reply last.
+    """
     if isinstance(history, str):
         history = [history]
     if not isinstance(history, Sequence) or isinstance(history, bytes):
@@ -32,7 +39,8 @@ def last_exchange(history: Any, query: str) -> Exchange:
                 raise ValueError("should be a list of texts, or of messages with role and content")
             speaker = _SPEAKERS.get(role, "")
             message = text_in(_member(message, "content") or _member(message, "parts"))
-        if not speaker or not message or (not said and message == query):  # the query's own turn
+        is_the_query = not said and message == query  # a history may end with the query itself
+        if not speaker or not message or is_the_query:
             continue
         # A request opens with what is wanted, and a reply closes with what is offered.
         clipped = message[:_LONGEST_MESSAGE] if speaker == "user" else message[-_LONGEST_MESSAGE:]

@@ -1,4 +1,4 @@
-"""All that is computed once for a set of tools."""
+"""`CatalogIndex`, which holds everything that is computed once for a list of tools."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -48,7 +48,8 @@ class CatalogIndex:
         embedder: Embedder | None = None,
         weights: Weights = Weights(),  # noqa: B008 - it is frozen
     ) -> None:
-        self.weights, self.has_phrasebook = weights, phrasebook
+        self.weights = weights
+        self.has_phrasebook = phrasebook
         self.given: list[ToolProfile] = []
         """The tools without what the phrasebook adds."""
         self.duplicates: list[ToolProfile] = []
@@ -62,7 +63,7 @@ class CatalogIndex:
                 self.given.append(tool)
 
         self.products: dict[str, str] = {}
-        """For each tool that the phrasebook knows, its name for the tool's server."""
+        """For each tool that the phrasebook knows, by id, the name of the server's product."""
         examples = {}
         if phrasebook:
             for tool, line in zip(self.given, recognised(self.given), strict=True):
@@ -84,7 +85,7 @@ class CatalogIndex:
         self.signature = lru_cache(_CACHED_SIGNATURES)(self._signature)
 
     def named(self, name: str) -> list[int]:
-        """The tool with this id, or else those that go by the name in any spelling."""
+        """The position of the tool with this id, or else of each tool with this name."""
         if name in self.positions:
             return [self.positions[name]]
         return self._by_spelling.get(name, [])
@@ -96,7 +97,7 @@ class CatalogIndex:
         return [at for at, tool in enumerate(self.tools) if matches(names_of(tool), [pattern])]
 
     def find(self, name: str) -> int:
-        """The one tool that goes by a name. None, or several, is an `InputError`."""
+        """The position of the tool with this name. Raises `InputError` if none or several do."""
         found = self.named(name)
         if not found:
             guess = did_you_mean(name, self.positions) or did_you_mean(name, self._by_spelling)
@@ -119,7 +120,7 @@ class CatalogIndex:
 
     @cached_property
     def irrelevant(self) -> list[Rejection]:
-        """Each tool's commonest rejection, made once, since an answer holds nearly all of them."""
+        """Each tool's `low_relevance` rejection, made once, as most answers hold nearly all."""
         return [Rejection(id=tool.id, reason="low_relevance") for tool in self.tools]
 
     @cached_property

@@ -1,4 +1,4 @@
-"""The user's own word on a tool, kept apart from the tool's definition."""
+"""Changing tools without editing their definitions: the user's overrides, and added examples."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -12,15 +12,16 @@ from mcp_router.core.profile import ToolProfile, UsedProfile, estimate_tokens
 from mcp_router.core.restrictions import with_restrictions
 
 _ADDED = ("examples", "tags", "permissions")
-_MOST_LEARNT, _LONGEST_LEARNT = 5, 12  # queries, and words in one
+_MOST_LEARNT = 5  # the past queries that become examples, for each tool
+_LONGEST_LEARNT = 12  # in words
 
 
 class MisspeltError(InputError):
-    """A restriction names no tool, and nearly names one."""
+    """The key of a restriction matches no tool, but is close to a tool's name."""
 
 
 class Override(Written):
-    """The lists add to the tool's own, and the other fields replace them."""
+    """Changes to a tool. The lists add to the tool's own, and the other fields replace its own."""
 
     examples: Texts = ()
     tags: Names = ()
@@ -37,15 +38,16 @@ class Override(Written):
 
     @property
     def restricts(self) -> bool:
-        """Whether a tool that this override missed would be open to more use than was meant."""
+        """Whether the override limits a tool's use, so that a misspelt key would be unsafe."""
         return self.enabled is False or bool(self.permissions)
 
 
 Overrides = Mapping[str, Override]
-"""By a tool's id or its name in any spelling, or by a glob pattern over them."""
+"""Overrides by a tool's id or its name in any spelling, or by a glob pattern over them."""
 
 
 def read_overrides(written: object) -> dict[str, Override]:
+    """Validate overrides as the user wrote them. An `InputError` names the faulty key."""
     if not isinstance(written, Mapping) or not all(isinstance(key, str) for key in written):
         raise InputError(f"should be an object whose keys are ids (got {quoted(written)})")
     overrides = {}
@@ -58,7 +60,7 @@ def read_overrides(written: object) -> dict[str, Override]:
 def checked_overrides(
     tools: Iterable[ToolProfile], overrides: Overrides
 ) -> tuple[list[ToolProfile], list[str]]:
-    """The tools as the user would have them, and a warning for each key that matched none.
+    """The tools with the overrides applied, and a warning for each key that matched no tool.
 
     Raises:
         MisspeltError: A key that restricts a tool is a misspelling of that tool's name.
@@ -85,7 +87,7 @@ def misspelling(option: str, pattern: str, meant: ToolProfile) -> str:
 def overridden(
     tools: Iterable[ToolProfile], overrides: Overrides
 ) -> tuple[list[ToolProfile], list[str]]:
-    """The tools as the user would have them, and the patterns that matched none.
+    """The tools with the overrides applied, and the keys that matched no tool.
 
     Patterns apply in the order written, then names, then ids. Only a tool's own name or id can
     turn on a tool that a pattern turned off.
@@ -113,7 +115,7 @@ def overridden(
 
 
 def unmatched_warnings(unmatched: Sequence[str], overrides: Overrides) -> list[str]:
-    """A warning for each key that matched no tool, or just one if the whole file is another's."""
+    """A warning for each key that matched no tool, or a single warning if no key matched."""
     if len(unmatched) == len(overrides) > 1:
         example = quoted(unmatched[0])
         return [f"overrides: none of the {len(unmatched)} keys, such as {example}, matches a tool"]
@@ -135,10 +137,11 @@ def with_examples(
 def with_usage(
     tools: Iterable[ToolProfile], usage: Mapping[str, Sequence[str]]
 ) -> list[ToolProfile]:
-    """The tools, with the queries that led to each, latest first.
+    """The tools, each with the past queries that led to it. `usage` lists the latest first.
 
-    Any of them wins if it is repeated. Only a few short ones become examples: the words of many
-    would give every query a tool.
+    A query that repeats any of a tool's past queries puts that tool first. Only the latest few
+    short queries also become examples, because with the words of many a tool would match almost any
+    query.
     """
     learnt = []
     for tool in tools:

@@ -34,7 +34,7 @@ JsonObject = Annotated[dict[str, Any], AfterValidator(copied)]
 
 
 def tokens_in(text: str) -> int:
-    """An estimate: four characters a token, or one of a CJK script."""
+    """An estimate of a text's tokens: one for each CJK character, or for four others."""
     wide = 0 if text.isascii() else len(_WIDE_CHARACTER.findall(text))
     return math.ceil((len(text) - wide) / 4) + wide
 
@@ -48,7 +48,7 @@ def estimate_tokens(name: str, description: str, input_schema: Mapping[str, Any]
 
 
 class _InvalidProfileError(InputError, ValidationError):
-    """Callers catch either."""
+    """An invalid profile, which callers can catch as `InputError` or as `ValidationError`."""
 
     def __str__(self) -> str:
         return described(ToolProfile, self)
@@ -58,14 +58,15 @@ class ToolProfile(BaseModel):
     """One tool. Its fields may also be given as an MCP, OpenAI or Anthropic definition has them.
 
     Args:
-        id: What answers call it. Without one, `server/name`, or the name alone.
+        id: The tool's id in answers. The default is `server/name`, or the name alone.
         name: Its name on its server. The default is the id.
         title: Its name for people.
         description: What it does.
         server: The server that has it.
         tags: Words that count like its name: a list, or text with commas.
         examples: Requests that it answers, in the words that people would use.
-        permissions: What it needs, for `granted_permissions` and the other two such arguments.
+        permissions: The permissions that it needs. `granted_permissions`, `required_permissions`
+            and `forbidden_permissions` are checked against them.
         tokens: What it costs to show. By default an estimate, of at least 80 without a schema.
         enabled: If false, it is never selected.
         fallback_id: The tool to turn to if it fails.
@@ -107,7 +108,7 @@ class ToolProfile(BaseModel):
             faults = cast(Any, error.errors())
             raise _InvalidProfileError.from_exception_data(error.title, faults) from None
 
-    # Or pydantic would pass `model_validate` through it too, and validate twice.
+    # Without this flag, `model_validate` would call `__init__` too, and so validate twice.
     __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]
 
     @model_validator(mode="before")
@@ -128,7 +129,9 @@ class ToolProfile(BaseModel):
     def _price(self) -> "ToolProfile":
         if "tokens" not in self.model_fields_set:
             tokens = estimate_tokens(self.name, self.description, self.input_schema)
-            object.__setattr__(self, "tokens", tokens)  # frozen to callers, and not yet theirs
+            object.__setattr__(
+                self, "tokens", tokens
+            )  # the model is frozen, but is still being built
         return self
 
 
@@ -139,7 +142,7 @@ class UsedProfile(ToolProfile):
 
 
 def _examples_in(fields: Mapping[str, Any]) -> list[str]:
-    """Other formats have `examples` too, of arguments. Only a list of texts is ours."""
+    """The tool's example requests. Other formats' `examples` hold arguments, and are ignored."""
     meta = fields["_meta"] if isinstance(fields.get("_meta"), Mapping) else {}
     found: list[str] = []
     for texts in (fields.get("examples"), meta.get(EXAMPLES_KEY), [meta.get(_SEARCH_HINT_KEY)]):
@@ -149,7 +152,10 @@ def _examples_in(fields: Mapping[str, Any]) -> list[str]:
 
 
 def is_destructive(tool: ToolProfile) -> bool:
-    """Whether its hints say so. To MCP, a tool that writes is destructive unless it denies that."""
+    """Whether the tool's hints make it destructive.
+
+    In MCP, a tool that is declared not read-only is destructive unless `destructiveHint` is false.
+    """
     hints = tool.annotations or {}
     return bool(hints.get("destructiveHint", hints.get("readOnlyHint") is False))
 
@@ -167,7 +173,7 @@ def detached(tool: ToolProfile) -> ToolProfile:
 
 
 def listed(tools: Iterable[Definition]) -> list[Definition]:
-    """One definition for each tool, refused if there are too many."""
+    """One definition for each tool. Raises `InputError` if this is no list, or is too long."""
     if isinstance(tools, str | bytes | Mapping | BaseModel) or not isinstance(tools, Iterable):
         raise InputError(f"tools: should be a list of tools (got {quoted(tools)})")
     definitions = list(islice(definitions_in(tools), MAX_TOOLS + 1))

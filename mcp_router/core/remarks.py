@@ -9,7 +9,8 @@ from mcp_router.core.phrasebook import pages_by_product
 from mcp_router.core.ranking.evidence import LONGEST_WORD, unmatched_words
 from mcp_router.core.verdict import Verdict
 
-_MOST_UNMATCHED, _MOST_AGAINST = 12, 4
+_MOST_UNMATCHED = 12
+_MOST_AGAINST = 4
 _ABSTENTIONS = {
     "no_candidate": "No tool fits.",
     "no_fallback": "No tool can replace the one that failed.",
@@ -57,7 +58,9 @@ def abstain_reason(verdict: Verdict) -> AbstainReason | None:
 
 def why_nothing_fits(verdict: Verdict) -> Iterator[Remark]:
     """The words that make a message seem to want no tool, or else those that no tool has."""
-    weights = verdict.wording.words if verdict.wording and verdict.ranking.need < 0.5 else {}
+    weights = {}
+    if verdict.wording and verdict.ranking.need < 0.5:
+        weights = verdict.wording.words
     against = sorted((word for word in weights if weights[word] < 0), key=weights.__getitem__)
     if words := _cut(against, _MOST_AGAINST):
         sentence = f"It seems to need no tool, going by: {', '.join(words)}"
@@ -69,10 +72,10 @@ def why_nothing_fits(verdict: Verdict) -> Iterator[Remark]:
 
 
 def absent_products(verdict: Verdict) -> Iterator[Remark]:
-    """Each product that the query names and that no tool is for, if another's tool came first.
+    """A remark for each product that the query names, but that no tool in the catalog is for.
 
-    Many products are named by plain words, such as Linear and Time. So a word counts only if that
-    product has a tool for the same kind of thing as the best tool here.
+    Many products are named by plain words, such as Linear and Time. So a word counts only if the
+    phrasebook says that the product has a tool for the thing that the best tool acts on.
     """
     if not verdict.index.has_phrasebook or verdict.best is None:
         return
@@ -86,7 +89,7 @@ def absent_products(verdict: Verdict) -> Iterator[Remark]:
 
 
 def embedding_faults(verdict: Verdict) -> Iterator[Remark]:
-    """That the `embed_fn` failed, if it did."""
+    """A remark that the `embed_fn` failed, if it did."""
     if verdict.embedding_fault:
         code = f"lexical_only:embed_fn failed ({verdict.embedding_fault})"
         yield Remark(code, "Embeddings failed, so only words were matched.")

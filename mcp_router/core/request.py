@@ -1,4 +1,4 @@
-"""What a selection is asked for. Their descriptions are what a model reads in the tool's schema."""
+"""The arguments of a selection. A model reads the fields' descriptions in `mcp_select`'s schema."""
 
 from typing import Annotated, Any, Literal
 

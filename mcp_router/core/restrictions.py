@@ -1,9 +1,10 @@
-"""What a tool's definition says about who may have it, however that is spelt.
+"""Reading the keys of a tool's definition that restrict its use, however they are spelt.
 
-A definition may have any keys, and those that we do not know are ignored. So a restriction under a
-key that is nearly ours would be dropped in silence, and the tool would be offered. To prevent that,
-a key is read by its letters alone, the usual other words for it are understood, and what is only
-close to one is refused. A restriction that is written twice holds in its stricter form.
+Unknown keys in a definition are ignored. A restriction under a misspelt key would therefore be
+dropped in silence, and the tool would be offered. To prevent that, keys are compared without case
+or punctuation, common synonyms are understood, and a key that is merely close to a restriction's is
+refused. If a flag or a permission is written twice, the stricter form holds. Two scopes, or two
+limits on calls, must agree.
 """
 
 import re
@@ -29,11 +30,12 @@ _SPELLINGS = {
     "readOnlyHint": "readonlyhint readonly isreadonly",
 }
 _MEANINGS = {word: key for key, words in _SPELLINGS.items() for word in words.split()}
-# A misspelling of these is refused. Shorter spellings are close to too many honest words.
+# A misspelling of these is refused. Shorter spellings are close to too many unrelated words.
 _GUARDED = {key.replace("_", "").lower(): key for key in _SPELLINGS} | {
     "destructive": "destructiveHint"
 }
-_UNRELATED = ("score", "readme")  # honest keys that would be taken for misspellings
+_UNRELATED = ("score", "readme")  # legitimate keys that would be taken for misspellings
+# How several values of one hint combine, so that the more cautious value wins.
 _HINTS = {"destructiveHint": any, "readOnlyHint": all}
 # These count inside `annotations` and `metadata` too, where frameworks keep them.
 _ALSO_NESTED = {"permissions", "enabled", "disabled", *_HINTS}
@@ -49,7 +51,8 @@ def with_restrictions(layers: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
     """Merge the layers of one definition, with each restriction under its proper key.
 
     Args:
-        layers: The definition's mappings, outermost first. Of other keys, the innermost counts.
+        layers: The definition's mappings, outermost first. For a key that is no restriction, the
+            innermost value is used.
 
     Returns:
         The members that are not null.
@@ -76,15 +79,18 @@ def with_restrictions(layers: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
         _lift(metadata, written)
         if isinstance(metadata.get("annotations"), Mapping):
             _lift(metadata["annotations"], written)
-    return fields | _settled(written, fields.get("annotations", {})) if written else fields
+    if not written:
+        return fields
+    return fields | _settled(written, fields.get("annotations", {}))
 
 
 @lru_cache(maxsize=1024)
 def _meaning(key: object, is_nested: bool = False) -> str | None:
+    """The restriction that a key stands for, or None. A near miss raises `InputError`."""
     letters = _letters(key)
     if letters in _MEANINGS or letters in _UNRELATED:
         return _MEANINGS.get(letters)
-    if letters == "scopes" and not is_nested:  # OAuth's, more likely than a slip for our `scope`
+    if letters == "scopes" and not is_nested:  # more likely OAuth's than a typo for our `scope`
         raise InputError(f"{quoted(key)} is unknown. Did you mean 'permissions'?")
     for near in get_close_matches(letters[:40], _GUARDED, n=1, cutoff=0.8):
         if not is_nested or _GUARDED[near] in _ALSO_NESTED:
@@ -121,11 +127,13 @@ def _lift(nested: Mapping[str, Any], written: dict[str, _Written]) -> dict[str, 
 
 
 def _settled(written: dict[str, _Written], annotations: dict[str, Any]) -> dict[str, Any]:
+    """One value for each restriction, from all the places where it was written."""
     fields: dict[str, Any] = {}
     if "permissions" in written:
         fields["permissions"] = _permissions(written["permissions"])
     if "enabled" in written or "disabled" in written:
-        enabled, disabled = list(_flags(written["enabled"])), list(_flags(written["disabled"]))
+        enabled = list(_flags(written["enabled"]))
+        disabled = list(_flags(written["disabled"]))
         fields["enabled"] = all(enabled) and not any(disabled)
     if scopes := written["scope"] or written["namespace"]:
         fields["scope"] = _agreed(scopes)
@@ -147,7 +155,7 @@ def _permissions(written: _Written) -> Any:
         if not isinstance(listed, list | tuple) or not all(isinstance(n, str) for n in listed):
             return value  # for validation to refuse
         if isinstance(value, str) and ("[" in value or "{" in value):
-            return value
+            return value  # probably JSON inside a string, which validation refuses too
         names += (part.strip() for name in listed for part in PERMISSION_SEPARATOR.split(name))
     return names
 

@@ -1,4 +1,4 @@
-"""One query, from top to bottom: policy, parse, match, decide and fill."""
+"""One selection from start to end: apply policy, parse, match, rank, and fill the budget."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -24,13 +24,13 @@ class _Query(NamedTuple):
     readings: list[Reading]
     last_tool: int | None
     wording: Wording | None
-    """What the wording of a person's message says. Any other query has none."""
+    """What the chat classifiers say of the query, or None unless the request has `chat`."""
 
 
 def select(
     request: Request, index: CatalogIndex, server: str | None = None, *, may_shorten: bool = False
 ) -> Verdict:
-    """Decide a request.
+    """Select the tools for a request.
 
     Args:
         request: What is asked.
@@ -41,10 +41,12 @@ def select(
     """
     excluded, retriever = index.competition(Policy.of(request, server))
     query = _parse(request, index, retriever)
+    embedding_fault = ""
     try:
-        similarities, embedding_fault = _similarities(query, index, retriever), ""
+        similarities = _similarities(query, index, retriever)
     except EmbeddingError as error:
-        similarities, embedding_fault = {}, str(error)
+        similarities = {}
+        embedding_fault = str(error)
     results = [_match(each, query, similarities, index, retriever) for each in query.readings]
     ranking = _decide(request, query, results, index, retriever)
     return Verdict(
@@ -114,7 +116,7 @@ def _match(
     index: CatalogIndex,
     retriever: Retriever,
 ) -> list[Reranked]:
-    """The matches of each step of one reading. A step that met no tool is left out."""
+    """The matches of each step of one reading. A step that matched no tool is left out."""
     ruled_out = ruled_out_by(query.message.ruled_out, index.inverted)
     retrieved = [(step, retriever.retrieve(step.terms)) for step in reading.steps]
     results = []
@@ -137,22 +139,27 @@ def _decide(
     index: CatalogIndex,
     retriever: Retriever,
 ) -> Ranking:
-    weights, chunks = index.weights, query.message.chunks
+    weights = index.weights
+    chunks = query.message.chunks
     fits = []
-    for reading, its_results in zip(query.readings, results, strict=True):
-        fits.append(reading.likelihood * fit_of(its_results, reading.steps, retriever))
+    for reading, reading_results in zip(query.readings, results, strict=True):
+        fits.append(reading.likelihood * fit_of(reading_results, reading.steps, retriever))
     fit = max(fits, default=0.0)
     steps: list[WeighedStep] = []
-    for its_fit, its_results in zip(fits, results, strict=True):
-        if its_fit:
-            steps += weigh_steps(its_results, its_fit / fit, weights)
+    for reading_fit, reading_results in zip(fits, results, strict=True):
+        if reading_fit:
+            steps += weigh_steps(reading_results, reading_fit / fit, weights)
 
     called = index.names.called(request.query, chunks)
     named = {at: word for at, word in called.items() if at not in retriever.excluded}
     look_ups = {}
-    for leader in [step.result.leader for step in steps if step.is_major and not named]:
-        if (found := index.look_ups.needed_by(leader, chunks, retriever.excluded)) is not None:
-            look_ups[leader] = found
+    if not named:
+        for leader in [step.result.leader for step in steps if step.is_major]:
+            found = index.look_ups.needed_by(leader, chunks, retriever.excluded)
+            if found is not None:
+                look_ups[leader] = found
 
-    need = need_of(query.wording.wants, 1.0 if named else fit, weights) if query.wording else 1.0
+    need = 1.0
+    if query.wording:
+        need = need_of(query.wording.wants, 1.0 if named else fit, weights)
     return Ranking(steps, fit, need, named, look_ups, retriever.competing, weights)

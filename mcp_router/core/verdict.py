@@ -1,4 +1,4 @@
-"""What `select` decided. An answer, a report and an explanation are each worded from this."""
+"""What `select` decided. Answers, reports and explanations are all built from a `Verdict`."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -26,7 +26,7 @@ class Verdict:
     ruled_out: list[str]
     """The verbs that the query says not to do."""
     wording: Wording | None
-    """What the wording of a person's message says. Any other query has none."""
+    """What the chat classifiers say of the query, or None unless the request has `chat`."""
     embedding_fault: str
     """The type of the error that the `embed_fn` raised, if it did."""
     ranking: Ranking
@@ -41,7 +41,7 @@ class Verdict:
 
     @cached_property
     def barred(self) -> dict[int, Cause]:
-        """The tools that could not be chosen whatever their match."""
+        """The tools that could not be chosen however well they matched: excluded, or failed."""
         barred = dict(self.excluded)
         if self.request.failed_tool_id:
             for position in self.index.named(self.request.failed_tool_id):

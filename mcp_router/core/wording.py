@@ -1,4 +1,4 @@
-"""A verdict as the `Selection` that callers get."""
+"""Turning a `Verdict` into the `Selection` that callers get."""
 
 from typing import Any
 
@@ -69,8 +69,9 @@ def _figures(kept: Kept, verdict: Verdict) -> list[str]:
 
 
 def _leading_reasons(verdict: Verdict) -> list[str]:
-    """Why the first tool is there, with its figures."""
-    kept, best = verdict.filling.kept, verdict.best
+    """The first entries of `reasons`: why the best tool was chosen, and that tool's figures."""
+    kept = verdict.filling.kept
+    best = verdict.best
     if failed := verdict.request.failed_tool_id:
         replaced = ["bounded_fallback", *_figures(kept[0], verdict)] if kept else []
         return [f"failed:{failed}", *replaced]
@@ -82,12 +83,12 @@ def _leading_reasons(verdict: Verdict) -> list[str]:
 
 
 def _fallback(verdict: Verdict) -> Fallback | None:
-    """What a request with the best tool as its `failed_tool_id` would turn to."""
+    """A preview of the replacement that a request would get if the best tool failed."""
     request, index, best = verdict.request, verdict.index, verdict.best
     if best is None or request.no_fallback or request.failed_tool_id:
         return None
     declared = declared_fallback(best.tool, index)
-    # Nothing says what an absent tool may do, so it is named only if no permission is checked.
+    # An absent tool's permissions are unknown, so it is named only if none are being checked.
     is_absent = best.tool.fallback_id and declared is None
     if is_absent and not Policy.of(request, None).checks_permissions:
         return Fallback(id=str(best.tool.fallback_id), reasons=("not_in_catalog",))
@@ -101,8 +102,10 @@ def _fallback(verdict: Verdict) -> Fallback | None:
 
 def _rejections(verdict: Verdict) -> list[Rejection]:
     """Every tool that was not kept: the nearest miss first, and what policy ruled out last."""
-    tools, irrelevant = verdict.index.tools, verdict.index.irrelevant
-    dropped, barred = verdict.filling.dropped, verdict.barred
+    tools = verdict.index.tools
+    irrelevant = verdict.index.irrelevant
+    dropped = verdict.filling.dropped
+    barred = verdict.barred
     placed = {*dropped, *barred, *(kept.ranked.position for kept in verdict.filling.kept)}
     rejections = [Rejection(id=tools[at].id, reason=cause) for at, cause in dropped.items()]
     rejections += [irrelevant[at] for at in verdict.ranking.nearest_first() if at not in placed]

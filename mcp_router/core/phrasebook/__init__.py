@@ -1,12 +1,14 @@
 """Example requests for the tools of popular servers, and recognising those tools.
 
+The phrasebook has a *page* for each server, with a *line* of examples for each tool.
+
 Users call a server anything, frameworks put prefixes on names, and servers change. So a tool is
-looked up by its name, less any prefix, and takes a line only on evidence that it is the same tool.
-There are three kinds, each from 0 to 1, and they add up:
+looked up by its name without any prefix, and gets a line's examples only on evidence that the line
+is for the same tool. Three kinds of evidence, each from 0 to 1, are added up:
 
 - siblings: the other tools of its server are on the page too;
 - product: its server's name, its prefix or its description names the page's product;
-- words: the page talks of what its description does.
+- agreement: the page has the words of the tool's description.
 
 A name that is one English word, such as `search`, needs more than one kind.
 """
@@ -27,8 +29,9 @@ _WORD = re.compile("[A-Z]+(?![a-z])[0-9]*|[A-Z]?[a-z0-9]+")
 _SEPARATORS = str.maketrans("", "", "_.-")
 _OPENING = 200  # the characters that are read of a name or a description
 _ENOUGH_SIBLINGS = 3
-_ENOUGH_WORDS = 4.0  # in salience
-_NEEDED, _NEEDED_BY_A_GENERIC_NAME = 1.0, 1.4
+_ENOUGH_WORDS = 4.0  # the total salience of shared words that full agreement needs
+_NEEDED = 1.0  # the evidence that a tool needs to get a line
+_NEEDED_BY_A_GENERIC_NAME = 1.4
 
 
 class Line(NamedTuple):
@@ -50,12 +53,13 @@ def recognised(tools: Sequence[ToolProfile]) -> list[Line | None]:
     def line_of(tool: ToolProfile, found: list[tuple[Line, str, str]]) -> Line | None:
         weighed = []
         for line, prefix, name in found:
-            shared, size = len(families[tool.server, prefix, line.page]), len(line.page.tools)
+            shared = len(families[tool.server, prefix, line.page])
+            size = len(line.page.tools)
             evidence = _siblings(shared, size, sizes[tool.server])
             evidence += _product(tool, prefix, name, line.page)
-            # Of two versions of a server, the one whose tools are most nearly these is tried first.
+            # Where a server has several pages, the page that overlaps most with it is tried first.
             likeness = shared * shared / (size * sizes[tool.server])
-            if not tool.server and len(found) > 1:  # its siblings may be any server's
+            if not tool.server and len(found) > 1:  # tools without a server need not be siblings
                 likeness = _agreement(tool, line.page)
             is_generic = " " not in name and related_words().is_english(stem(name))
             needed = _NEEDED_BY_A_GENERIC_NAME if is_generic else _NEEDED
@@ -69,7 +73,7 @@ def recognised(tools: Sequence[ToolProfile]) -> list[Line | None]:
 
 
 def purpose(tool_names: Iterable[str], server: str = "") -> str:
-    """What a known server is for, or "". With no tools to go by, its name must be a page's."""
+    """What a known server is for, or "". Without tool names, `server` must be a page's name."""
     tools = [ToolProfile(id=name, server=server) for name in tool_names if name.strip()]
     found = Counter(line.page for line in recognised(tools) if line)
     if not tools:
@@ -79,7 +83,7 @@ def purpose(tool_names: Iterable[str], server: str = "") -> str:
 
 @cache
 def pages_by_product() -> dict[str, Page]:
-    """By a product's name in lower case, the longest page that is for it."""
+    """Each product's longest page, by the product's name in lower case."""
     by_length = sorted(pages(), key=lambda page: len(page.tools))
     return {page.product.lower(): page for page in by_length}
 
@@ -90,7 +94,10 @@ def _words(name: str) -> list[str]:
 
 @cache
 def _names() -> dict[str, list[tuple[Page, str]]]:
-    """By the name's letters, less the server's own prefix. Every start pays for this."""
+    """Every page's tools, by their names without case, separators or the server's prefix.
+
+    This runs at every start, so each page's names are normalized together, in one string.
+    """
     found = defaultdict(list)
     for page in pages():
         prefix = page.name.partition("-")[0]
@@ -103,7 +110,7 @@ def _names() -> dict[str, list[tuple[Page, str]]]:
 
 
 def _look_up(name: str) -> list[tuple[Line, str, str]]:
-    """Each line whose name this one ends in, with the words before that name and those of it."""
+    """Each line whose tool's name ends `name`, with the words before that ending and in it."""
     words, known = _words(name), _names()
     return [
         (Line(*line), " ".join(words[:cut]), " ".join(words[cut:]))
@@ -113,15 +120,18 @@ def _look_up(name: str) -> list[tuple[Line, str, str]]:
 
 
 def _siblings(shared: int, on_page: int, on_server: int) -> float:
-    """Full for a few shared names that are half of the page, or of the server."""
-    if on_page == 1:  # there are none to go by, unless the server has none either
+    """The evidence from siblings: 1 if a few shared names are half of the page or the server."""
+    if on_page == 1:  # the only sign is then that the server has just one tool too
         return 0.5 if on_server == 1 else 0.0
     share = min(1.0, 2 * shared / min(on_page, on_server))
     return min(1.0, (shared - 1) / min(_ENOUGH_SIBLINGS, on_page - 1)) * share * share
 
 
 def _product(tool: ToolProfile, prefix: str, name: str, page: Page) -> float:
-    """The share of the product's words that are said. A time tool says "time" on any server."""
+    """The share of the product's words that are in the tool's server, prefix or description.
+
+    Words of the tool's own name are not counted, since a time tool says "time" on any server.
+    """
     said = set(re.findall("[a-z0-9]+", tool.description[:_OPENING].lower())) - set(name.split())
     said.update(re.findall("[a-z0-9]+", f"{tool.server} {prefix}".lower()))
     product = re.findall("[a-z0-9]+", page.product.lower())
@@ -129,8 +139,9 @@ def _product(tool: ToolProfile, prefix: str, name: str, page: Page) -> float:
 
 
 def _agreement(tool: ToolProfile, page: Page) -> float:
-    """How much of what the description adds to the name the page has too."""
-    words, table = vocabulary().content_words, related_words()
+    """The share of the description's words, besides the name's, that the page has too."""
+    words = vocabulary().content_words
+    table = related_words()
     added = dict(words(tool.description[:_OPENING])).keys() - dict(words(tool.name)).keys()
     saliences = {each: table.salience(each) or 1.0 for each in sorted(added)}
     shared = sum(salience for each, salience in saliences.items() if each in page.stems)

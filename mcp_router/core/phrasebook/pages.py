@@ -17,6 +17,8 @@ _NAME = re.compile("\n([^:\n]+): ")
 
 
 class Page:
+    """One server's file in the phrasebook."""
+
     def __init__(self, name: str, text: str) -> None:
         heading, _, self._body = text.partition("\n")
         self.name = name
@@ -24,6 +26,7 @@ class Page:
         self.tools: list[str] = _NAME.findall(text)
 
     def examples(self, tool: str) -> list[str]:
+        """The example requests for one of the page's tools."""
         return self._lines[tool].split(" | ")
 
     @cached_property
@@ -32,18 +35,19 @@ class Page:
 
     @cached_property
     def name_stems(self) -> frozenset[str]:
-        """All that the names of its tools talk of."""
+        """The stems in the names of the page's tools."""
         return frozenset(stem for stem, _ in vocabulary().content_words(" ".join(self.tools)))
 
     @cached_property
     def stems(self) -> frozenset[str]:
-        """All that the page talks of."""
+        """The stems of the whole page."""
         text = " ".join([self.product, self.purpose, self._body])
         return frozenset(stem for stem, _ in vocabulary().content_words(text))
 
 
 @cache
 def pages() -> list[Page]:
+    """Every page, in the order of the files' names. They are read on first use."""
     files = sorted(FOLDER.iterdir(), key=attrgetter("name"))
     return [
         Page(file.stem, file.read_text(encoding="ascii")) for file in files if file.suffix == ".txt"
