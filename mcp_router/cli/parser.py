@@ -34,7 +34,7 @@ def build_parser() -> ArgumentParser:
         ("snapshot", "save each server's tools as a catalog", _servers, _start_timeout, _snapshot),
         ("login", "log in to a server that uses OAuth", _server, _servers, _login),
         ("logout", "forget a server's login", _server_or_url, _servers),
-        ("help", "print the manual"),
+        ("help", "print the help page"),
     ):
         command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         for add_flags in flag_groups:

@@ -8,7 +8,7 @@ from pathlib import Path
 from mcp_router.catalog import Catalog, index_of
 from mcp_router.cell.standalone import StandaloneHost
 from mcp_router.cli.model_command import ModelCommand, model_command
-from mcp_router.cli.settings import of_servers, server_list_from
+from mcp_router.cli.settings import of_servers
 from mcp_router.common.errors import InputError, located
 from mcp_router.common.text import counted, inert, shortened
 from mcp_router.core.profile import ToolProfile, tokens_in
@@ -22,7 +22,12 @@ _SOME_FAILED = 1
 
 def run_teach(args: Namespace) -> int:
     """Add to the file of taught examples beside the config."""
-    config = server_list_from(args)
+    if args.config is None:
+        raise InputError(
+            "teach saves its examples beside a config: give --config, or run "
+            "`mcp-router setup --apply`"
+        )
+    config = Path(args.config)
     settings = read_settings(StandaloneHost(config).read_section(SECTION))
     paths = args.catalog or settings.catalog
     tools = read_tools(paths) if paths else _live_tools(config)

@@ -65,5 +65,6 @@ def needs_extra(extra: str) -> Iterator[None]:
     except ImportError as error:
         raise MissingExtraError(
             f"this needs the [{extra}] extra ({error.name} is missing or too old). "
-            f'In a checkout of MCP Router, run: pip install ".[{extra}]"'
+            f'In a checkout of MCP Router, run: pip install ".[{extra}]". '
+            "If you installed with `uv tool install`, run that again with this extra added"
         ) from None

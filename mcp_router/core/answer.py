@@ -38,8 +38,8 @@ class Choice(Value):
         name: Its name on its server.
         server: Its server, or "".
         score: From 0 to 1. It orders the tools, and `explain` shows its parts.
-        relevance: From 0 to 1. `min_relevance` is held against it.
-        tokens: What it costs, of `budget_tokens`.
+        relevance: From 0 to 1. A tool under `min_relevance` is rejected.
+        tokens: What it costs. This counts against `budget_tokens`.
         reasons: Its figures as text, such as `relevance=0.87`; `pinned` if it is; and
             `look_up_for:ID` if it is there to find an id that another tool requires.
         matched: The query's words, each with the tool's word that it met. A word that the tool has
@@ -48,7 +48,7 @@ class Choice(Value):
         max_calls: The tool's own limit, for the caller to enforce.
         signature: The tool as one line. Only with `detail="signature"`.
         description: Only from `mcp_select`, for a caller that did not pass the tools.
-        input_schema: The same.
+        input_schema: Given in the same case as `description`.
 
     >>> from mcp_router import select_tools
     >>> [choice] = select_tools("send a mail", [{"name": "send_email"}]).selected

@@ -129,9 +129,8 @@ class ToolProfile(BaseModel):
     def _price(self) -> "ToolProfile":
         if "tokens" not in self.model_fields_set:
             tokens = estimate_tokens(self.name, self.description, self.input_schema)
-            object.__setattr__(
-                self, "tokens", tokens
-            )  # the model is frozen, but is still being built
+            # The model is frozen, but it is still being built.
+            object.__setattr__(self, "tokens", tokens)
         return self
 
 

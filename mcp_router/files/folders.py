@@ -27,6 +27,7 @@ _TOOL_KEYS = {*ToolProfile.model_fields, "type", "disabled", "arguments", "_meta
 _LOG_STARTS = (b'{"at":"', b'{"query":"')
 _SCRIPT_STARTS = (b"// Jest Snapshot", b"// Vitest Snapshot")
 _START_BYTES = 4096
+_OUR_SECTIONS = {"mcp-router", "tool-router"}
 
 
 def catalogs_at(path: Path) -> dict[Path, list[Any]]:
@@ -40,8 +41,10 @@ def catalogs_at(path: Path) -> dict[Path, list[Any]]:
     for file, documents in contents.items():
         if Path(realpath(file)) in api_parts and not _holds_an_api(documents):
             continue
-        # Every JSON file counts as a catalog, except beside an OpenAPI document, where the file
-        # may be a part of that document to which nothing refers.
+        if _is_json(file) and _is_our_config(file, documents):
+            continue
+        # Every other JSON file counts as a catalog, except beside an OpenAPI document, where the
+        # file may be a part of that document to which nothing refers.
         if _is_json(file) and not has_api:
             catalogs[file] = documents
         elif _holds_queries(documents):
@@ -117,6 +120,14 @@ def _records(documents: list[Any]) -> Iterator[dict[str, Any]]:
     for document in documents:
         items = document if isinstance(document, list) else [document]
         yield from (item for item in items if isinstance(item, dict))
+
+
+def _is_our_config(file: Path, documents: list[Any]) -> bool:
+    """Whether the file holds only our settings, or the examples that were taught beside them."""
+    if file.name.endswith(".taught.json"):
+        return True
+    document = next(iter(documents), None)
+    return isinstance(document, dict) and bool(document) and document.keys() <= _OUR_SECTIONS
 
 
 def _holds_queries(documents: list[Any]) -> bool:

@@ -28,6 +28,10 @@ MOST_ROUNDS = 4
 """A model may search in three rounds. In the fourth it has no search tool."""
 
 
+class _UnroutedError(Exception):
+    """Selection failed, and the unchanged request would show tools that the config turns off."""
+
+
 class Proxy:
     """Routes the tools of Chat Completions requests, and passes everything else on as it is."""
 
@@ -65,6 +69,8 @@ class Proxy:
                     at_the_end.callback(self._savings.note, route)
             except MisspeltError as error:
                 response = error_response(400, f"MCP Router's config is wrong: {error}")
+            except _UnroutedError as error:
+                response = error_response(500, f"MCP Router's {error}, so nothing was sent.")
             except httpx2.RequestError as error:
                 logger.warning("%s", exchange.failure(error))
                 response = error_response(502, exchange.failure(error))
@@ -82,7 +88,10 @@ class Proxy:
             raise
         except Exception as error:  # a fault of ours must not cost the user their request
             # Only the type, since a message could quote the conversation.
-            self._warn_once(f"selection failed ({type(error).__name__}), so every tool was sent")
+            failure = f"selection failed ({type(error).__name__})"
+            if self._router.turns_tools_off:
+                raise _UnroutedError(failure) from None
+            self._warn_once(f"{failure}, so every tool was sent")
             return None
 
     def _route_now(self, request: Request, body: bytes) -> Route | None:
@@ -164,9 +173,8 @@ class _Exchange:
 
     def _passed(self, event: bytes) -> bytes:
         """The event as the client is to get it, or b"" if it is withheld."""
-        with suppress(
-            ValueError, LookupError, TypeError, AttributeError
-        ):  # not a chunk: pass it on
+        # An event that is not a chunk is passed on as it is.
+        with suppress(ValueError, LookupError, TypeError, AttributeError):
             chunk = json.loads(_data_of(event))
             if (passed := self._reply.take_chunk(chunk)) is None:
                 return b""

@@ -67,6 +67,11 @@ class Router:
         # a digest of the conversation so far. A lost entry costs only another search.
         self._found = Recent[list[str]](_REMEMBERED_SEARCHES)
 
+    @property
+    def turns_tools_off(self) -> bool:
+        """Whether the config has tools that the model must never be shown."""
+        return any(each.enabled is False for each in self._selector.options.overrides.values())
+
     def route(self, body: Json, user: str) -> "Route | None":
         """The route of a request, or None if it is to pass untouched. `user` is a client's key."""
         functions = {name: tool for tool in body["tools"] if (name := _name_of(tool))}

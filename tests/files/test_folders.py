@@ -99,3 +99,9 @@ def test_the_parts_of_an_openapi_document_are_no_catalogs(folder, write, suffix)
     write(f"unused.{suffix}", {"name": "size", "in": "query", "description": "How many."})
     with pytest.warns(UserWarning, match=f"unused.{suffix}: passed over"):
         assert servers(folder) == ["a", "api"]
+
+
+def test_our_config_and_taught_examples_are_passed_over(folder, write):
+    write("config.json", {"mcp-router": {"max_tools": 3}})
+    write("config.taught.json", {"format": 1, "servers": {}})
+    assert servers(folder) == ["a"]

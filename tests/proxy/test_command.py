@@ -111,6 +111,15 @@ def test_a_failed_selection_sends_the_request_unchanged(upstream):
     assert stderr == "mcp-router: selection failed (RuntimeError), so every tool was sent\n"
 
 
+def test_a_failed_selection_never_shows_a_tool_that_is_turned_off(upstream, write):
+    config = write("config.json", {"mcp-router": {"overrides": {"*delete*": {"enabled": False}}}})
+    with running(upstream.url, "--config", config, command=failing("shown")) as proxy:
+        response = httpx2.post(f"{proxy.url}/chat/completions", json=request("Hello."))
+    assert response.status_code == 500
+    assert "selection failed (RuntimeError)" in response.json()["error"]["message"]
+    assert not upstream.requests
+
+
 def test_a_failed_search_is_told_to_the_model_and_the_reply_goes_on(upstream):
     with running(upstream.url, command=failing("search")) as proxy:
         user = User(proxy.url, upstream)
