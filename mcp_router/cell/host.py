@@ -14,7 +14,7 @@ def _no_suggestions(message: str, history: Sequence[object]) -> str:
 
 @dataclass(frozen=True)
 class Registration:
-    """All that a running cell offers, for its host to put before a model and a person.
+    """The tool, the command and the help page that a cell gives its host.
 
     Attributes:
         tool_name: `mcp_select`.
@@ -32,7 +32,7 @@ class Registration:
         suggest: Takes a person's message and the messages before it. Returns a text for the model
             that names the tools that the message needs, or "" if it needs none.
 
-    `Cell` has an example.
+    See `Cell`'s docstring for an example.
     """
 
     tool_name: str
@@ -49,7 +49,7 @@ class Registration:
 
 
 class Host(Protocol):
-    """An assistant that the cell can be loaded into. `Cell` has an example."""
+    """An assistant that the cell can be loaded into. See `Cell`'s docstring for an example."""
 
     def read_section(self, name: str) -> Section:
         """Return the section of the host's config that is called `name`, read afresh."""

@@ -46,7 +46,7 @@ def report(verdict: Verdict, source: str, colour: bool = False) -> str:
 
 
 def why_report(query: str, source: str, why: Explanation, colour: bool = False) -> str:
-    """The parts of a tool's score, in a column beside the winner's."""
+    """Why a tool was or was not chosen, with the parts of its score beside the winner's."""
     verdict, *table = str(why).split("\n")
     lines = [*_heading(query, source), (_YELLOW if why.reason else _GREEN, verdict)]
     return _text(lines + [("", line) for line in table], colour)

@@ -18,8 +18,8 @@ from mcp_router.quality.evaluation import score
 _TOO_LOW = 1
 _GATED = ("top1", "recall5", "served", "abstains")
 _MEANINGS = {
-    "top1": "% of queries with a needed tool first",
-    "recall5": "% of the needed tools in the first five",
+    "top1": "% of queries with a needed tool ranked first, kept or not",
+    "recall5": "% of the needed tools ranked in the first five, kept or not",
     "served": "% of the needed tools kept",
     "abstains": "% of the queries that need no tool and got none",
     "tokens": "mean cost of the tools kept",

@@ -42,8 +42,8 @@ def run_gateway(args: Namespace) -> int:
 def gateway_from(args: Namespace) -> Gateway:
     """The gateway that a command line asks for.
 
-    A gateway that is started by setup's entry runs even if its config does not load, so that it can
-    report the error to the assistant.
+    If an assistant starts the gateway from the entry that setup wrote, the gateway runs even if its
+    config does not load. It can then report the error to the assistant.
     """
     file = server_list_from(args)
     _refuse_an_assistants_file(file)

@@ -62,6 +62,7 @@ class Explanation(Value):
         score: As in a `Choice`.
         relevance: As in a `Choice`.
         reason: Why the tool was rejected, or None if it was selected.
+        limit: If a limit kept it out, a sentence with the numbers. Otherwise it is empty.
         words: Each word's points, in the step of the query that the tool answers best.
         is_candidate: Whether the tool matched well enough for all the features to be applied.
         factors: The factor of each feature and decision, by name. Factors of 1 are left out.
@@ -77,6 +78,7 @@ class Explanation(Value):
     score: float = 0.0
     relevance: float = 0.0
     reason: Cause | None
+    limit: str = ""
     words: tuple[Contribution, ...] = ()
     is_candidate: bool = False
     factors: dict[str, float] = Field(default_factory=dict)
@@ -97,6 +99,8 @@ class Explanation(Value):
         if self.reason:
             fate = f"was rejected ({self.reason}): {_CAUSES[self.reason]}"
         lines = [f"{shown_id(self.id)} {place}, and {fate}."]
+        if self.limit:
+            lines.append(self.limit)
         if tools := [each for each in (self, self.winner) if each and each.rank]:
             lines += ["", *as_table(_rows(tools), align="<" * (1 + len(tools)))]
         if self.need is not None:
@@ -149,6 +153,7 @@ def _explained(
         score=ranked.score,
         relevance=relevance,
         reason=reason,
+        limit=_limit(verdict, position, reason, relevance),
         words=tuple(words),
         is_candidate=is_candidate,
         factors={name: factor for name, factor in factors.items() if factor != 1},
@@ -158,6 +163,16 @@ def _explained(
         need_words=_weightiest(verdict.wording.words) if verdict.wording else {},
         winner=winner,
     )
+
+
+def _limit(verdict: Verdict, position: int, reason: Cause | None, relevance: float) -> str:
+    request = verdict.request
+    if reason == "low_relevance":
+        return f"Its relevance is {relevance:.3f}, and min_relevance is {request.min_relevance:g}."
+    if reason == "budget":
+        cost = verdict.index.cost(position, request.detail)
+        return f"It costs {cost} tokens, and the whole budget is {request.budget_tokens}."
+    return ""
 
 
 def _contributions(

@@ -73,7 +73,7 @@ def checked_overrides(
 
 
 def tools_meant_by(pattern: str, tools: Iterable[ToolProfile]) -> list[ToolProfile]:
-    """The tools, still turned on, whose names are a near miss of a pattern that matches none."""
+    """The enabled tools that this unmatched pattern may be a typo for."""
     return [
         tool for tool in tools if tool.enabled and is_near_miss(pattern, tool.server, tool.name)
     ]
@@ -89,8 +89,8 @@ def overridden(
 ) -> tuple[list[ToolProfile], list[str]]:
     """The tools with the overrides applied, and the keys that matched no tool.
 
-    Patterns apply in the order written, then names, then ids. Only a tool's own name or id can
-    turn on a tool that a pattern turned off.
+    Patterns apply in the order written, except that those which turn a tool off come last. Names
+    apply next, and then ids. So only a name or an id can turn on what a pattern turned off.
     """
     globs = list(filter(is_glob, overrides))
     exact: dict[str, list[str]] = {}
@@ -140,7 +140,7 @@ def with_usage(
     """The tools, each with the past queries that led to it. `usage` lists the latest first.
 
     A query that repeats any of a tool's past queries puts that tool first. Only the latest few
-    short queries also become examples, because with the words of many a tool would match almost any
+    short queries also become examples, because a tool with many examples would match almost any
     query.
     """
     learnt = []

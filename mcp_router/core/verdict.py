@@ -34,7 +34,7 @@ class Verdict:
 
     @cached_property
     def best(self) -> Kept | None:
-        """The best of the tools that were kept for their relevance."""
+        """The highest-scoring kept tool that reaches `min_relevance`, or None."""
         floor = self.request.min_relevance
         relevant = [kept for kept in self.filling.kept if kept.ranked.relevance >= floor]
         return max(relevant, key=lambda kept: kept.ranked.score, default=None)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
-from mcp_router.common.errors import InputError, located
+from mcp_router.common.errors import InputError, located, quoted
 from mcp_router.common.limits import MAX_TOOLS, TOO_MANY_TOOLS
 from mcp_router.core.profile import Definition, ToolProfile, listed, profiles
 from mcp_router.files.folders import catalogs_at
@@ -41,6 +41,8 @@ def read_tools(paths: Iterable[str | PathLike[str]]) -> list[ToolProfile]:
     sources = []
     room = MAX_TOOLS
     for path in paths:
+        if not isinstance(path, str | PathLike):
+            raise InputError(f"each path should be a text or a Path (got {quoted(path)})")
         for file, documents in catalogs_at(Path(expanduser(path))).items():
             with located(label(file)):
                 definitions = list(islice(definitions_of(file, documents), room + 1))
@@ -89,11 +91,11 @@ def _on_server(server: str | None, definitions: list[Any]) -> list[ToolProfile]:
 
 
 def _told_apart(sources: list[_Source]) -> Iterator[ToolProfile]:
-    """The tools, with a server name of its own for each of the files that share a stem.
+    """The tools, after giving files with the same stem different server names.
 
     For example, `wiki/tools.json` and `mail/tools.json` become the servers `wiki` and `mail`.
-    Callers store tool ids, so an id keeps the file's stem unless files with that stem have an id in
-    common, which would drop a tool as a duplicate.
+    Ids still start with the stem, because callers store them. They take the new server name only
+    if two such files share an id, since one of those tools would be dropped as a duplicate.
     """
     ids_by_stem: dict[str, dict[Path, set[str]]] = defaultdict(lambda: defaultdict(set))
     for file, _, tools in sources:

@@ -68,7 +68,7 @@ def checked_cases(queries: object, catalog: Catalog) -> list[Case]:
 def read_cases(path: Path, catalog: Catalog, *, is_log: bool = False) -> list[Case]:
     """Read the cases in a file.
 
-    A tool that the catalog lacks raises `InputError`, since it would otherwise count as a miss. A
+    A case with an unknown tool raises `InputError`, since it would otherwise count as a miss. A
     usage log may name tools that have since been removed, so with `is_log` such a case is left out,
     with a warning.
     """

@@ -54,7 +54,10 @@ class Entry:
         return bool(self.tool.annotations and self.tool.annotations.read_only_hint)
 
     def check_executor(self, executor: str | None) -> None:
-        """Raise an `InputError` if using this executor would bypass the tool's approval."""
+        """Refuse a pinned tool through any executor, and a writing tool through the read-only one.
+
+        Either would bypass the approval that the client asks for that tool.
+        """
         refusal = f"{self.name} was not called."
         if executor and self.is_pinned:
             raise InputError(f"{refusal} It is listed as itself: call it directly.")
@@ -85,7 +88,7 @@ class Reachable:
                 self.marks[entry.profile.id] = "read-only"
 
     def named(self, name: str, server: str | None = None) -> list[Entry]:
-        """The tool with this exposed name, or else every tool that has it as another spelling."""
+        """The tool with this exposed name, or else every tool with this bare name or id."""
         if name in self.by_name and server in (None, self.by_name[name].server):
             return [self.by_name[name]]
         return [entry for entry in self.by_spelling.get(name, ()) if server in (None, entry.server)]
@@ -104,7 +107,7 @@ class _Findings:
     reachable: Reachable = field(default_factory=lambda: Reachable((), Routing()))
     misspelling: str = ""
     checked_version: int = -1
-    """The pool's version, when patterns that match nothing were last looked for."""
+    """The pool's version at the last check for unmatched patterns."""
     warned: set[str] = field(default_factory=set)
 
 
@@ -184,7 +187,7 @@ class Directory:
             raise InputError(f"server: {unknown_name(name, servers)}")
 
     def open_servers(self) -> dict[str, Server]:
-        """The servers that have, or may have, an allowed tool. No other is named to a model."""
+        """The servers that have, or may have, an allowed tool. A model is told of no others."""
         by_server = self.reachable().by_server
         servers = {}
         for name, server in self._pool.by_name.items():
@@ -206,7 +209,7 @@ class Directory:
         return about
 
     def outages(self) -> dict[str, str]:
-        """The reason for each open server that cannot be called, by the server's name."""
+        """Maps the name of each open server that cannot be called to the reason."""
         if not any(server.error for server in self._pool.by_name.values()):
             return {}
         return {name: server.error for name, server in self.open_servers().items() if server.error}

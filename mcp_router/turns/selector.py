@@ -40,13 +40,13 @@ logger = logging.getLogger("mcp_router.adapters")
 _CACHED_CATALOGS = 8
 _CACHED_CHOICES = 2_048
 _CHARACTERS_A_TOKEN = 4
-# From this relevance, an early message gets a tool even if its wording seems to need none.
+# Early in a conversation, a tool this relevant is shown even if the message reads like talk.
 _PLAIN_MATCH = 0.5
 
 
 @dataclass(frozen=True)
 class Candidate:
-    """A framework's tool. Lists of equal candidates share one index."""
+    """A framework's tool. Two equal lists of candidates use the same cached index."""
 
     name: str
     description: str | None
@@ -54,9 +54,9 @@ class Candidate:
     meta: Mapping[str, Any] | None = field(default=None, compare=False)
     """An MCP tool's `_meta`."""
     labels: str = ""
-    """The text of whatever else may restrict the tool, such as the framework's metadata."""
+    """Metadata that may restrict the tool, as text. It is here to be part of the cache key."""
     server: str = ""
-    """The start of `name` that names its server, where that is not written `server__`."""
+    """The server's prefix, for a name such as `github_create_issue` that has no `__`."""
     competes: bool = True
     """If false, the tool is never selected. It is listed only to check `overrides` against."""
 
@@ -90,7 +90,7 @@ class Selector:
         self.choices = Recent[Selection](_CACHED_CHOICES)
 
     def among(self, candidates: Iterable[Candidate], context: object = None) -> "Toolset":
-        """The `Toolset` of these tools for one run's user. `context` is the framework's own."""
+        """These tools for one run's user. `context` goes to the `granted_permissions` function."""
         tools = tuple(candidates)
         catalog = self._catalogs.get(tools, partial(self._profiles, tools))
         loaded = [tool.name for tool in tools if search.is_always_loaded(tool.meta)]
@@ -171,7 +171,7 @@ class Toolset:
         return [choice.id for choice in self.choose(ends_of(query)).selected][: self._limit]
 
     def choose(self, query: str, **members: Any) -> Selection:
-        """Call `select_tools` with the options. Results are cached, as requests replay them."""
+        """Call `select_tools` with the options. Requests repeat old calls, so those are cached."""
         options = self._options
         members = {
             "max_tools": options.max_tools,

@@ -141,3 +141,8 @@ def test_a_list_that_is_not_json_is_indexed_or_refused_all_the_same():
     endless["properties"] = endless
     with pytest.raises(InputError, match="nested deeper"):
         select_tools("zorb", [{"id": "a", "input_schema": endless}])
+
+
+def test_a_list_in_place_of_a_path_is_refused():
+    with pytest.raises(InputError, match="each path should be"):
+        Catalog.load(["a.json", "b.json"])

@@ -80,3 +80,8 @@ def test_the_sentence_has_words_for_a_cause(members, cause):
     tools = [tool("create_page", tokens=900), tool("move_page", permissions="wiki")]
     why = explain("create a page", tools, "move_page", min_relevance=0, **members)
     assert f"was rejected ({cause}): " in str(why)
+
+
+def test_a_tool_over_the_budget_is_explained_with_its_cost():
+    why = explain("send an email", [{"name": "send_email", "tokens": 900}], "send_email")
+    assert str(why).splitlines()[1] == "It costs 900 tokens, and the whole budget is 800."
