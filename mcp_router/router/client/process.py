@@ -111,7 +111,9 @@ async def _lines(stream: ByteReceiveStream | None, longest: int) -> AsyncIterato
                 if not buffered.buffer:
                     return
                 line = await buffered.receive(len(buffered.buffer))
-            yield (ends + line).decode("utf-8-sig", errors="replace"), not ends
+            # `receive_until` ignores its limit if a single read brings the whole line.
+            is_whole = not ends and len(line) <= longest
+            yield (ends + line).decode("utf-8-sig", errors="replace"), is_whole
             ends = b""
 
 
