@@ -111,7 +111,7 @@ async def _lines(stream: ByteReceiveStream | None, longest: int) -> AsyncIterato
                 if not buffered.buffer:
                     return
                 line = await buffered.receive(len(buffered.buffer))
-            # `receive_until` ignores its limit if a single read brings the whole line.
+            # Older versions of anyio ignore the limit if a single read brings the whole line.
             is_whole = not ends and len(line) <= longest
             yield (ends + line).decode("utf-8-sig", errors="replace"), is_whole
             ends = b""
