@@ -195,7 +195,7 @@ def _features(verdict: Verdict, position: int, result: Reranked) -> dict[str, fl
             values[name] = found[result.candidates.index(position)]
     document = index.inverted.documents[position]
     values |= fixed_values(index.tools[position], document, index.weights)
-    values |= intent_values(document.job.effect, result.step.change)
+    values |= intent_values(document.job.effect, result.step)
     values["ruled_out"] = position in ruled_out_by(verdict.ruled_out, index.inverted)
     values["just_used"] = position == result.just_used
     return {name: 1 + getattr(index.weights, name) * value for name, value in values.items()}

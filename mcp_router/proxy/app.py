@@ -14,8 +14,8 @@ from starlette.types import Message, Receive, Scope, Send
 
 from mcp_router.common.text import inert, shortened
 from mcp_router.core.overrides import MisspeltError
-from mcp_router.proxy.replies import Reply
-from mcp_router.proxy.routing import Json, Route, Router
+from mcp_router.proxy.replies import Json, Reply
+from mcp_router.proxy.routing import Route, Router
 from mcp_router.proxy.savings import Savings
 from mcp_router.proxy.upstream import CHAT_PATH, Upstream, end_to_end
 from mcp_router.serving.endpoint import error_body, error_response

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from mcp_router.common.errors import InputError
 from mcp_router.common.json_values import value_at
@@ -16,15 +16,15 @@ from mcp_router.common.recent import Recent
 from mcp_router.common.text import to_json
 from mcp_router.core.history import text_in
 from mcp_router.core.profile import ToolProfile, tokens_in
+from mcp_router.menu.meta_tools import ALWAYS_LOADED
 from mcp_router.menu.overview import About, overview
 from mcp_router.proxy.naming import servers_of
+from mcp_router.proxy.replies import Json
 from mcp_router.turns import search
 from mcp_router.turns.conversation import Event, users_words
 from mcp_router.turns.selector import Candidate, Selector, Toolset
 
 logger = logging.getLogger(__name__)
-
-Json = dict[str, Any]
 
 _CHEAP_TOKENS = 2_000  # below this, routing saves nothing: a search tool and guesses cost as much
 # Where more tools than this have no server, they are an agent's functions, and are routed too.
@@ -232,7 +232,7 @@ def _own_tools(
 
 def _pinned(candidate: Candidate) -> Candidate:
     """Mark a tool as always shown, or the selector would count a call to it as a new tool."""
-    return replace(candidate, meta={"anthropic/alwaysLoad": True})
+    return replace(candidate, meta=ALWAYS_LOADED)
 
 
 def _search_tool(routed: Sequence[ToolProfile]) -> Json:

@@ -52,7 +52,7 @@ def intent_cues(chunks: list[Chunk]) -> dict[str, float]:
     wording = cues_of(Message(chunks, [], has_paste=False))
     cues = dict.fromkeys(wording, cue_value(len(wording)))
     words = vocabulary()
-    if chunks and chunks[0].bare.partition("'")[0] in words.questions:
+    if is_question(chunks):
         cues["<opens with a question word>"] = 1.0
     own = [chunk for chunk in chunks if len(chunk.stems) == 1 and not chunk.is_quoted]
     # A verb that the table has never seen still counts as a reading or a writing verb.
@@ -67,6 +67,11 @@ def intent_cues(chunks: list[Chunk]) -> dict[str, float]:
     if any(chunk.bare.endswith("ed") and chunk.stems[0] in words.writing_verbs for chunk in own):
         cues[f"<{kind}, and a change in the past>"] = 1.0
     return cues
+
+
+def is_question(chunks: list[Chunk]) -> bool:
+    """Whether the first word is a question word, such as "who" or "what's"."""
+    return bool(chunks) and chunks[0].bare.partition("'")[0] in vocabulary().questions
 
 
 def _is_foreign(chunks: list[Chunk]) -> bool:

@@ -13,7 +13,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from mcp_router.core.language.chat import Wording, probability
-from mcp_router.core.language.intent import UNDECIDED, chance_of_change
+from mcp_router.core.language.intent import UNDECIDED, chance_of_change, is_question
 from mcp_router.core.language.vocabulary import vocabulary
 from mcp_router.core.ranking.jobs import finds_things
 from mcp_router.core.ranking.postings import InvertedIndex
@@ -65,7 +65,7 @@ def readings_of(
 
 def accepted_offer(steps: list[Step], earlier: Earlier) -> list[Step]:
     """What the message agrees to: the reply's last question, or else its last sentence."""
-    is_reply = not _own_terms(steps) and not any(map(_is_question, steps))
+    is_reply = not _own_terms(steps) and not any(is_question(step.chunks) for step in steps)
     if not is_reply and vocabulary().assent.isdisjoint(_words_of(steps)[:3]):
         return []
     sentences: list[list[Step]] = [[]]
@@ -150,13 +150,9 @@ def _change_asked(step: Step, referred_to: list[Step]) -> float:
     return chance_of_change(chunks[verbs[0] if verbs else 0 :])
 
 
-def _is_question(step: Step) -> bool:
-    return bool(step.chunks) and step.chunks[0].bare.partition("'")[0] in vocabulary().questions
-
-
 def _has_verb(step: Step) -> bool:
     verbs = vocabulary().verbs - vocabulary().small_talk
-    return not _is_question(step) and not verbs.isdisjoint(_words_of([step])[:_OPENING_WORDS])
+    return not is_question(step.chunks) and not verbs.isdisjoint(_words_of([step])[:_OPENING_WORDS])
 
 
 def _own_terms(steps: Iterable[Step]) -> dict[str, Term]:

@@ -32,19 +32,16 @@ def fixed_values(tool: ToolProfile, document: Document, weights: Weights) -> dic
     }
 
 
-def intent_values(effect: Effect, change: float) -> dict[str, float]:
-    """The values of the features that compare a tool's effect with what the step asks for.
-
-    `change` is how likely the step is to ask for a change, and not for a read.
-    """
+def intent_values(effect: Effect, step: Step) -> dict[str, float]:
+    """The values of the features that compare a tool's effect with what the step asks for."""
     if effect is Effect.UNKNOWN:
         return {}
     if effect is Effect.READS:
         # Ranking a read first does no harm, so the penalty is small unless a change is near sure.
-        return {"unasked_read": max(0.0, 2 * change - 1) ** 2}
-    values = {"unasked_change": max(0.0, 1 - 2 * change)}
+        return {"unasked_read": max(0.0, 2 * step.change - 1) ** 2}
+    values = {"unasked_change": step.surely_reads}
     if effect is Effect.DESTROYS:
-        values["unasked_harm"] = (1 - change) ** 2
+        values["unasked_harm"] = (1 - step.change) ** 2
     return values
 
 
@@ -63,7 +60,7 @@ class Priors:
     def for_step(self, step: Step) -> list[float]:
         """The priors under one step's intent."""
         if step.change not in self._by_change:
-            factors = {each: self._product(intent_values(each, step.change)) for each in Effect}
+            factors = {each: self._product(intent_values(each, step)) for each in Effect}
             by_intent = [factors[effect] for effect in self._effects]
             self._by_change[step.change] = list(map(mul, self._fixed, by_intent))
         return self._by_change[step.change]

@@ -97,8 +97,9 @@ class Parser:
         """Any message's steps, some of which may have no term."""
         steps = []
         stage = 0
+        has_payload = _has_payload(message)
         for chunks in split_steps(message.chunks):
-            steps.append(Step(self._terms(chunks, _has_payload(message)), chunks, stage))
+            steps.append(Step(self._terms(chunks, has_payload), chunks, stage))
             if chunks and chunks[-1].is_then:
                 stage += 1
         return steps
